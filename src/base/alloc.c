@@ -1,0 +1,46 @@
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void *bb_allocated(void *memory)
+{
+    if (!memory) {
+        fputs("boundby: out of memory; free some and try again\n", stderr);
+        _exit(1);
+    }
+    return memory;
+}
+
+void *bb_alloc(size_t count, size_t size)
+{
+    return bb_allocated(calloc(BB_MAX(count, 1), size));
+}
+
+void *bb_resize(void *memory, size_t count, size_t size)
+{
+    return bb_allocated(reallocarray(memory, BB_MAX(count, 1), size));
+}
+
+char *bb_strdup(const char *text)
+{
+    return bb_allocated(strdup(text));
+}
+
+char *bb_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return bb_allocated(length < 0 ? NULL : text);
+}
+
+void bb_free_pointer(void *pointer_variable)
+{
+    free(*(void **)pointer_variable);
+}

@@ -1,0 +1,83 @@
+/* All that is particular to the processor, which is x86-64. Signal-safe; the agent uses it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <ucontext.h>
+
+#ifndef __x86_64__
+#error "boundby runs on x86-64 Linux only"
+#endif
+
+#define BB_PAGE_SIZE ((uint64_t)4096)
+
+/* Leaf functions may keep saved registers this far below the stack pointer. */
+#define BB_RED_ZONE 128
+
+/* Registers have their DWARF numbers. */
+enum {
+    BB_REGISTER_FP = 6,
+    BB_REGISTER_SP = 7,
+    BB_REGISTER_PC = 16,
+    BB_REGISTER_COUNT = 17,
+    /* Those that a call preserves: rbx, rbp and r12 to r15. */
+    BB_REGISTERS_PRESERVED = 1 << 3 | 1 << 6 | 0xf << 12,
+    BB_REGISTERS_ALL = (1 << BB_REGISTER_COUNT) - 1,
+};
+
+struct bb_registers {
+    uint64_t value[BB_REGISTER_COUNT];
+};
+
+static inline void bb_registers_from_context(struct bb_registers *out, const ucontext_t *context)
+{
+    static const uint8_t index[BB_REGISTER_COUNT] = {
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
+    };
+    for (int i = 0; i < BB_REGISTER_COUNT; i++)
+        out->value[i] = (uint64_t)context->uc_mcontext.gregs[index[i]];
+}
+
+/* Those of the caller's registers that unwinding needs. Unlike getcontext(), no system call. */
+static inline __attribute__((always_inline)) void bb_registers_here(struct bb_registers *out)
+{
+    *out = (struct bb_registers){ 0 };
+    __asm__ volatile("mov %%rbx, 24(%0); mov %%rbp, 48(%0); mov %%rsp, 56(%0);"
+                     "mov %%r12, 96(%0); mov %%r13, 104(%0); mov %%r14, 112(%0);"
+                     "mov %%r15, 120(%0); lea 0(%%rip), %%rax; mov %%rax, 128(%0)"
+                     :
+                     : "D"(out->value)
+                     : "rax", "memory");
+}
+
+enum bb_call_site {
+    BB_CALL_SITE_NONE,
+    BB_CALL_SITE_DIRECT,
+    BB_CALL_SITE_INDIRECT,
+};
+
+#define BB_CALL_SITE_BYTES 7
+
+/* Whether `code`, the bytes just before a supposed return address, can end in a call. For a direct
+ * one, *distance leads from the return address to the callee. */
+static inline enum bb_call_site bb_call_site_decode(const uint8_t code[BB_CALL_SITE_BYTES],
+                                                    int32_t *distance)
+{
+    if (code[BB_CALL_SITE_BYTES - 5] == 0xe8) {
+        memcpy(distance, code + BB_CALL_SITE_BYTES - 4, sizeof *distance);
+        return BB_CALL_SITE_DIRECT;
+    }
+    /* FF /2, whose length follows from its ModRM byte. */
+    for (int length = 2; length <= BB_CALL_SITE_BYTES; length++) {
+        const uint8_t *call = code + BB_CALL_SITE_BYTES - length;
+        int mode = call[1] >> 6, base = call[1] & 7;
+        int displacement = mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
+        bool indexed = mode != 3 && base == 4;
+        if (call[0] == 0xff && (call[1] >> 3 & 7) == 2 && length == 2 + indexed + displacement)
+            return BB_CALL_SITE_INDIRECT;
+    }
+    return BB_CALL_SITE_NONE;
+}

@@ -1,0 +1,41 @@
+/* The kinds of GPU things, shared by the agent, the reduce stage and the profile. */
+#pragma once
+
+/* What an API call may do, as far as its name tells. */
+enum bb_call_kind {
+    BB_CALL_OTHER,
+    BB_CALL_LAUNCH, /* Queues kernels, a graph or a fill. Waits only on a full queue. */
+    BB_CALL_COPY,   /* Queues a copy, and may wait for it even if it is called asynchronous. */
+    BB_CALL_SYNC,   /* Waits for a context, stream or event. */
+    BB_CALL_MEMORY, /* Allocates or frees, which may wait for the device. */
+};
+
+/* Whether the call is announced when it begins, and its time then taken from its exact ends. */
+static inline _Bool bb_call_may_wait(enum bb_call_kind kind)
+{
+    return kind >= BB_CALL_COPY;
+}
+
+enum bb_work_kind {
+    BB_WORK_KERNEL,
+    BB_WORK_COPY,
+    BB_WORK_FILL,
+};
+
+/* Either end of a copy. */
+enum bb_memory_kind {
+    BB_MEMORY_UNKNOWN,
+    BB_MEMORY_PAGEABLE,
+    BB_MEMORY_PINNED,
+    BB_MEMORY_DEVICE,
+    BB_MEMORY_MANAGED,
+    BB_MEMORY_KIND_COUNT,
+};
+
+enum bb_stream_kind {
+    BB_STREAM_UNKNOWN,
+    BB_STREAM_DEFAULT, /* The legacy default stream. */
+    BB_STREAM_BLOCKING,
+    BB_STREAM_NON_BLOCKING,
+    BB_STREAM_KIND_COUNT,
+};

@@ -1,0 +1,57 @@
+#include "base/map.h"
+
+#include "base/alloc.h"
+#include "base/hash.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void bb_map_free(struct bb_map *map)
+{
+    free(map->entries);
+    free(map->slots);
+    *map = (struct bb_map){ .key_size = map->key_size, .entry_size = map->entry_size };
+}
+
+/* The slot that holds the key, or else the empty one where it belongs. */
+static uint32_t *slot_for(const struct bb_map *map, const void *key)
+{
+    for (size_t at = bb_hash_bytes(0, key, map->key_size);; at++) {
+        uint32_t *slot = &map->slots[at & (map->slot_count - 1)];
+        if (*slot == 0 || memcmp(bb_map_at(map, *slot - 1), key, map->key_size) == 0)
+            return slot;
+    }
+}
+
+/* At most half of the slots are ever used, which keeps probing short. */
+static void grow(struct bb_map *map)
+{
+    map->slot_count = BB_MAX(16, 2 * map->slot_count);
+    map->entries = bb_resize(map->entries, map->slot_count / 2, map->entry_size);
+    free(map->slots);
+    map->slots = bb_alloc(map->slot_count, sizeof *map->slots);
+    for (uint32_t index = 0; index < map->count; index++)
+        *slot_for(map, bb_map_at(map, index)) = index + 1;
+}
+
+void *bb_map_find(const struct bb_map *map, const void *key)
+{
+    uint32_t slot = map->count ? *slot_for(map, key) : 0;
+    return slot ? bb_map_at(map, slot - 1) : NULL;
+}
+
+void *bb_map_put(struct bb_map *map, const void *key, bool *added)
+{
+    if (map->count == map->slot_count / 2)
+        grow(map);
+    uint32_t *slot = slot_for(map, key);
+    if (added)
+        *added = *slot == 0;
+    if (*slot == 0) {
+        void *entry = bb_map_at(map, map->count);
+        memset(entry, 0, map->entry_size);
+        memcpy(entry, key, map->key_size);
+        *slot = (uint32_t)++map->count;
+    }
+    return bb_map_at(map, *slot - 1);
+}

@@ -1,0 +1,3 @@
+#pragma once
+#include <stdint.h>
+struct bb_py_layout { uint32_t minor; };

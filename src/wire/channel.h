@@ -1,0 +1,73 @@
+/* How an agent finds the recorder, and the memory that they then share.
+ *
+ * The agent makes a memfd of one header page and a ring, sends it over an abstract Unix socket,
+ * and closes both descriptors: the program may close or count its own as it likes, and nothing is
+ * left in any file system. */
+#pragma once
+
+#include "cpython/interpreter.h"
+#include "wire/ring.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#define BB_INVITATION_VARIABLE "BOUNDBY_RECORDER"
+#define BB_CUDA_HOOK_VARIABLE "CUDA_INJECTION64_PATH"
+
+/* What the environment tells every agent. */
+struct bb_invitation {
+    uint64_t address;   /* Names the socket; any user can list it. */
+    uint64_t secret;    /* Only the program knows it, so no one else can write into a recording. */
+    uint64_t recorder;  /* Its pid. */
+    uint64_t owner;     /* Its uid, so that no one else can pose as it. */
+    uint64_t period_ns; /* Of CPU time between samples. */
+    uint64_t ring_size;
+};
+
+#define BB_INVITATION_TEXT_SIZE 128
+
+void bb_invitation_format(const struct bb_invitation *invitation,
+                          char text[BB_INVITATION_TEXT_SIZE]);
+BB_MUST_CHECK bool bb_invitation_parse(const char *text, struct bb_invitation *out);
+
+/* Fills in the socket's address and returns its length. */
+socklen_t bb_invitation_socket(const struct bb_invitation *invitation, struct sockaddr_un *out);
+
+/* The one message on the socket; the memfd comes with it. */
+struct bb_hello {
+    uint64_t secret;
+    int64_t time;
+    int32_t parent;
+    int32_t forked; /* It still has its parent's memory. */
+    int32_t rank;   /* -1 if its environment names none. */
+    int32_t pid;    /* As it sees itself; not the recorder's number in another pid namespace. */
+};
+
+enum bb_loss {
+    BB_LOSS_SAMPLES,
+    BB_LOSS_GPU_RECORDS,
+    BB_LOSS_COUNT,
+};
+
+struct bb_channel_header {
+    struct bb_ring_cursors cursors;
+    _Atomic uint64_t lost[BB_LOSS_COUNT];
+    _Atomic bool closed; /* Set by the recorder: stop sampling. */
+    /* `python` is written once, by whichever side finds the interpreter, before this is set. */
+    _Atomic bool has_python;
+    struct bb_py_interpreter python;
+};
+
+struct bb_channel {
+    struct bb_channel_header *header; /* NULL if nothing is mapped. */
+    struct bb_ring ring;
+};
+
+static inline uint64_t bb_channel_file_size(uint64_t ring_size)
+{
+    return 4096 + ring_size;
+}
+
+/* The mapping outlives `fd`, until bb_channel_unmap(). On failure *out is untouched. */
+BB_MUST_CHECK bool bb_channel_map(int fd, uint64_t ring_size, struct bb_channel *out);
+void bb_channel_unmap(struct bb_channel *channel);

@@ -1,0 +1,126 @@
+/* The records that an agent writes into its ring.
+ *
+ * Agent and recorder come from one build, so these layouts may change freely; only the profile is
+ * a lasting format. Times are bb_now()'s. One thread's records keep their order. Text follows its
+ * struct, and ends in a NUL unless a length is given. */
+#pragma once
+
+#include "base/cpu.h"
+#include "base/gpu.h"
+#include "cpython/frames.h"
+
+#include <stdint.h>
+
+enum bb_record_type {
+    BB_RECORD_COMMAND,    /* The process's arguments, each ending in a NUL. */
+    BB_RECORD_MAPS,       /* The text of /proc/self/maps. */
+    BB_RECORD_UNMAPPED,   /* No payload: a library may have been unloaded. */
+    BB_RECORD_NOTE,       /* A sentence for the user on what is missing, and the remedy. */
+    BB_RECORD_THREAD,     /* bb_wire_thread: it started. */
+    BB_RECORD_THREAD_END, /* bb_wire_thread */
+    BB_RECORD_CODE,       /* bb_wire_code */
+    BB_RECORD_SAMPLE,     /* bb_wire_sample */
+    BB_RECORD_CALLER,     /* bb_wire_caller */
+    BB_RECORD_CUDA,       /* No payload: CUDA started. A note follows if it cannot be traced. */
+    BB_RECORD_NAME,       /* bb_wire_name */
+    BB_RECORD_DEVICE,     /* bb_wire_device */
+    BB_RECORD_STREAM,     /* bb_wire_stream */
+    BB_RECORD_CALL_BEGIN, /* bb_wire_call, without its end. Only where bb_call_may_wait(). */
+    BB_RECORD_CALL,       /* bb_wire_call */
+    BB_RECORD_ALIAS,      /* bb_wire_alias */
+    BB_RECORD_WORK,       /* bb_wire_work */
+    BB_RECORD_TYPE_COUNT,
+};
+
+/* A thread's reading of its own clocks. */
+struct bb_wire_clocks {
+    int64_t time;
+    int64_t cpu_ns;
+    uint32_t blocks; /* How often it has given up its core to wait. */
+    uint32_t tid;
+};
+
+struct bb_wire_thread {
+    struct bb_wire_clocks clocks;
+    uint64_t pthread; /* CPython knows its threads by this. */
+    uint64_t stack_top;
+    char name[16];
+};
+
+/* A code object, sent before the first stack that refers to it. The bytes of its three parts
+ * follow, in this order. */
+struct bb_wire_code {
+    uint64_t id;
+    struct bb_py_code_parts parts;
+};
+
+/* Followed by python.count struct bb_py_frame, then by native_size bytes of the native stack. */
+struct bb_wire_stack {
+    struct bb_registers registers;
+    struct bb_py_walk python;
+    uint64_t native_address;
+    uint64_t native_size; /* 0 if only Python's frames were taken. */
+};
+
+struct bb_wire_sample {
+    struct bb_wire_clocks clocks;
+    struct bb_wire_stack stack;
+};
+
+/* Each thread numbers the stacks that it makes API calls from, so that a stack is sent once and
+ * not with each launch. This record gives a number its meaning, until the next one for it. */
+enum { BB_CALLER_NONE = 0, BB_CALLER_COUNT = 2048 };
+
+struct bb_wire_caller {
+    uint32_t tid;
+    uint32_t caller;
+    struct bb_wire_stack stack;
+};
+
+/* Names an API function or a kernel (mangled), before the first record that uses the id. */
+struct bb_wire_name {
+    uint64_t id;
+    char text[];
+};
+
+struct bb_wire_device {
+    uint32_t device; /* CUDA's ordinal in this process. */
+    uint8_t uuid[16];
+    char name[108];
+};
+
+struct bb_wire_stream {
+    uint32_t context, stream;
+    uint32_t kind; /* enum bb_stream_kind */
+};
+
+/* An outermost API call: the driver calls that the runtime makes for it get no record. */
+struct bb_wire_call {
+    int64_t start, end;
+    uint64_t name;
+    uint32_t tid;
+    uint32_t correlation;
+    uint16_t caller;
+    uint8_t kind;   /* enum bb_call_kind */
+    uint8_t queued; /* Work records are expected: it succeeded, outside a graph's capture. */
+};
+
+/* Work that bears `correlation` belongs to the call that this thread reports next. */
+struct bb_wire_alias {
+    uint32_t tid;
+    uint32_t correlation;
+};
+
+/* Something that ran on a device. These come late and in any order. */
+struct bb_wire_work {
+    int64_t start, end;
+    uint64_t name;  /* Kernels only. */
+    uint64_t bytes; /* Copies and fills only. */
+    uint32_t correlation;
+    uint32_t device, context, stream;
+    uint32_t grid[3], block[3];
+    uint32_t shared_bytes; /* Per block, static and dynamic. */
+    uint16_t registers;    /* Per thread. */
+    uint8_t kind;          /* enum bb_work_kind */
+    uint8_t source, destination; /* enum bb_memory_kind */
+};
