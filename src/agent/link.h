@@ -5,14 +5,17 @@
 #include "wire/channel.h"
 #include "wire/records.h"
 
-/* Makes a ring and hands it to the recorder that the environment names. False, with nothing left
- * open, if there is none. In a forked child, replaces the parent's ring. Not thread-safe. */
-bool bb_link_open(void);
+/* Makes a ring and hands it to the recorder. False, with nothing left open, if that fails. In a
+ * forked child, replaces the parent's ring. Not thread-safe. */
+bool bb_link_open(const struct bb_invitation *invitation);
 
 /* All that follows is signal-safe, never waits, and does nothing without a link. */
 
 /* Whether a recorder is listening. Once false, it stays so in this process. */
 bool bb_link_is_open(void);
+
+/* False in a child of vfork() or of a raw clone(), which sees its parent's agent. */
+bool bb_link_is_ours(void);
 
 /* The shared header, or NULL. */
 struct bb_channel_header *bb_link_header(void);

@@ -53,6 +53,12 @@ static inline __attribute__((always_inline)) void bb_registers_here(struct bb_re
                      : "rax", "memory");
 }
 
+/* Not memcpy(): in a program built with a sanitizer, that one forbids reading a whole stack. */
+static inline void bb_copy_unchecked(void *out, uint64_t address, size_t size)
+{
+    __asm__ volatile("rep movsb" : "+D"(out), "+S"(address), "+c"(size) : : "memory");
+}
+
 enum bb_call_site {
     BB_CALL_SITE_NONE,
     BB_CALL_SITE_DIRECT,

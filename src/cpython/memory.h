@@ -13,7 +13,9 @@ struct bb_memory {
     bool is_own;
 };
 
-static inline bool bb_memory_word(struct bb_memory *memory, uint64_t address, uint64_t *out)
+/* The word at `offset` in a struct, or 0 if the struct's address is 0 or it cannot be read. */
+static inline uint64_t bb_memory_field(struct bb_memory *memory, uint64_t base, int64_t offset)
 {
-    return memory->read(memory, address, out, sizeof *out);
+    uint64_t word;
+    return base && memory->read(memory, base + (uint64_t)offset, &word, sizeof word) ? word : 0;
 }

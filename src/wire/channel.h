@@ -5,6 +5,7 @@
  * left in any file system. */
 #pragma once
 
+#include "base/cpu.h"
 #include "cpython/interpreter.h"
 #include "wire/ring.h"
 
@@ -52,6 +53,7 @@ enum bb_loss {
 struct bb_channel_header {
     struct bb_ring_cursors cursors;
     _Atomic uint64_t lost[BB_LOSS_COUNT];
+    _Atomic uint64_t sampling_ns; /* Spent in the signal handler. */
     _Atomic bool closed; /* Set by the recorder: stop sampling. */
     /* `python` is written once, by whichever side finds the interpreter, before this is set. */
     _Atomic bool has_python;
@@ -65,7 +67,7 @@ struct bb_channel {
 
 static inline uint64_t bb_channel_file_size(uint64_t ring_size)
 {
-    return 4096 + ring_size;
+    return BB_PAGE_SIZE + ring_size;
 }
 
 /* The mapping outlives `fd`, until bb_channel_unmap(). On failure *out is untouched. */

@@ -54,12 +54,16 @@ struct bb_wire_code {
     struct bb_py_code_parts parts;
 };
 
+/* PyTorch's stacks pass 16 KiB in most training samples, and 50 KB during import. */
+#define BB_MAX_STACK_BYTES ((size_t)128 * 1024)
+
 /* Followed by python.count struct bb_py_frame, then by native_size bytes of the native stack. */
 struct bb_wire_stack {
     struct bb_registers registers;
     struct bb_py_walk python;
     uint64_t native_address;
     uint64_t native_size; /* 0 if only Python's frames were taken. */
+    uint64_t native_top;  /* Where the stack ends, or 0 if that is unknown. */
 };
 
 struct bb_wire_sample {

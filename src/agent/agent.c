@@ -1,0 +1,82 @@
+/* The agent's life in a process: its start, each fork, and its exit. */
+#include "agent/children.h"
+#include "agent/interpose.h"
+#include "agent/link.h"
+#include "agent/python.h"
+#include "agent/sampler.h"
+#include "agent/signals.h"
+#include "agent/thread.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct bb_invitation invitation;
+
+/* AddressSanitizer aborts a program in which another library is loaded before it, unless this
+ * function tells it not to. */
+BB_EXPORT const char *asan_default_options(void) __asm__("__asan_default_options");
+
+const char *asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
+
+/* A short-lived process is gone before the recorder can read these files itself. */
+static void send_start_of_file(enum bb_record_type type, const char *path)
+{
+    static char text[32768];
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    size_t size = 0;
+    for (ssize_t count; (count = read(fd, text + size, sizeof text - size)) > 0;)
+        size += count;
+    close(fd);
+    bb_link_send(type, text, size);
+}
+
+static void after_fork_in_child(void)
+{
+    int saved_errno = errno;
+    if (bb_link_is_open()) {
+        bb_link_open(&invitation);
+        bb_python_forget_sent_code();
+    }
+    bb_threads_restart_after_fork();
+    errno = saved_errno;
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    int saved_errno = errno;
+    bb_next_functions();
+    const char *text = getenv(BB_INVITATION_VARIABLE);
+    if (text && bb_invitation_parse(text, &invitation)) {
+        bb_children_invite(text);
+        if (bb_link_open(&invitation) && bb_signals_install(bb_sampler_take) &&
+            pthread_atfork(NULL, NULL, after_fork_in_child) == 0) {
+            send_start_of_file(BB_RECORD_COMMAND, "/proc/self/cmdline");
+            send_start_of_file(BB_RECORD_MAPS, "/proc/self/maps");
+            bb_python_find();
+            bb_threads_start((int64_t)invitation.period_ns);
+        }
+    }
+    errno = saved_errno;
+}
+
+/* The thread goes on to unmap its memory, which the recorder sees; this is only its last word. */
+__attribute__((destructor)) static void stop(void)
+{
+    bb_thread_finish();
+}
+
+/* The next library may take this one's addresses. dlopen() is left alone: it searches the paths of
+ * its caller, and we would be that caller. */
+BB_EXPORT int dlclose(void *handle)
+{
+    int result = BB_NEXT(dlclose)(handle);
+    bb_link_send(BB_RECORD_UNMAPPED, NULL, 0);
+    return result;
+}

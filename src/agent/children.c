@@ -1,0 +1,185 @@
+#include "agent/children.h"
+
+#include "agent/interpose.h"
+#include "agent/link.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PRELOAD "LD_PRELOAD"
+
+/* Follows the invitation's text, to say which variables were added on the way. */
+#define ADDED_INVITATION 'i'
+#define ADDED_PRELOAD 'p'
+
+/* The copy is made on the stack, since the caller may be a child of vfork(). */
+#define MAX_VARIABLES 2048
+#define MAX_PRELOAD_LENGTH 4096
+
+static const char *agent_path; /* NULL until there is an invitation to pass on. */
+static char invitation_text[BB_INVITATION_TEXT_SIZE];
+
+static void hide_preload(void)
+{
+    char *libraries = getenv(PRELOAD);
+    size_t length = strlen(agent_path);
+    if (!libraries || strncmp(libraries, agent_path, length) != 0)
+        return;
+    if (libraries[length] == '\0')
+        unsetenv(PRELOAD);
+    else
+        memmove(libraries, libraries + length + 1, strlen(libraries + length));
+}
+
+void bb_children_invite(const char *invitation)
+{
+    Dl_info agent;
+    if (!dladdr(invitation_text, &agent))
+        return;
+    agent_path = agent.dli_fname;
+    const char *marks = strrchr(invitation, '.') + 1;
+    snprintf(invitation_text, sizeof invitation_text, "%.*s", (int)(marks - invitation), invitation);
+    if (strchr(marks, ADDED_PRELOAD))
+        hide_preload();
+    if (strchr(marks, ADDED_INVITATION))
+        unsetenv(BB_INVITATION_VARIABLE);
+}
+
+struct launch {
+    int (*start)(const struct launch *launch, char *const *environment);
+    const char *path;
+    char *const *arguments;
+    pid_t *pid;
+    const posix_spawn_file_actions_t *actions;
+    const posix_spawnattr_t *attributes;
+};
+
+static bool is_named(const char *entry, const char *name)
+{
+    size_t length = strlen(name);
+    return strncmp(entry, name, length) == 0 && entry[length] == '=';
+}
+
+static const char *value_of(char *const *environment, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (is_named(environment[i], name))
+            return environment[i] + strlen(name) + 1;
+    return NULL;
+}
+
+/* Writes an entry for `libraries` with the agent put first, or else taken out. */
+static void write_preload(char *entry, const char *libraries, bool with_agent)
+{
+    char *end = stpcpy(entry, PRELOAD "=");
+    if (with_agent) {
+        end = stpcpy(end, agent_path);
+        if (libraries)
+            stpcpy(stpcpy(end, ":"), libraries);
+    } else {
+        const char *agent = strstr(libraries, agent_path);
+        stpcpy(mempcpy(end, libraries, agent - libraries), agent + strlen(agent_path));
+    }
+}
+
+static int launch_with_agent(const struct launch *launch, char *const *environment)
+{
+    size_t count = 0;
+    while (environment && environment[count])
+        count++;
+    const char *libraries = value_of(environment, count, PRELOAD);
+    size_t libraries_length = libraries ? strlen(libraries) : 0;
+    if (!agent_path || count > MAX_VARIABLES || libraries_length > MAX_PRELOAD_LENGTH)
+        return launch->start(launch, environment);
+
+    /* After a change of user or root, the loader would complain on the program's standard error. */
+    bool can_load = faccessat(AT_FDCWD, agent_path, R_OK, 0) == 0;
+    bool is_preloaded = libraries && strstr(libraries, agent_path);
+    bool is_invited = value_of(environment, count, BB_INVITATION_VARIABLE);
+    bool invites = can_load && bb_link_is_open() && !is_invited;
+    bool rewrites_preload = is_preloaded ? !can_load : can_load && bb_link_is_open();
+    if (!invites && !rewrites_preload)
+        return launch->start(launch, environment);
+
+    char preload[sizeof PRELOAD + strlen(agent_path) + libraries_length + 2];
+    char invitation[sizeof BB_INVITATION_VARIABLE + BB_INVITATION_TEXT_SIZE + 2];
+    char *copy[count + 3];
+    size_t used = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!rewrites_preload || !is_named(environment[i], PRELOAD))
+            copy[used++] = environment[i];
+    if (rewrites_preload) {
+        write_preload(preload, libraries, can_load);
+        copy[used++] = preload;
+    }
+    if (invites) {
+        char *end = stpcpy(stpcpy(invitation, BB_INVITATION_VARIABLE "="), invitation_text);
+        stpcpy(end, (char[]){ ADDED_INVITATION, rewrites_preload ? ADDED_PRELOAD : '\0', '\0' });
+        copy[used++] = invitation;
+    }
+    copy[used] = NULL;
+    return launch->start(launch, copy);
+}
+
+static int start_exec(const struct launch *launch, char *const *environment)
+{
+    return BB_NEXT(execve)(launch->path, launch->arguments, environment);
+}
+
+static int start_exec_on_path(const struct launch *launch, char *const *environment)
+{
+    return BB_NEXT(execvpe)(launch->path, launch->arguments, environment);
+}
+
+static int start_spawn(const struct launch *launch, char *const *environment)
+{
+    return BB_NEXT(posix_spawn)(launch->pid, launch->path, launch->actions, launch->attributes,
+                                launch->arguments, environment);
+}
+
+static int start_spawn_on_path(const struct launch *launch, char *const *environment)
+{
+    return BB_NEXT(posix_spawnp)(launch->pid, launch->path, launch->actions, launch->attributes,
+                                 launch->arguments, environment);
+}
+
+BB_EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
+{
+    struct launch launch = { .start = start_exec, .path = path, .arguments = arguments };
+    return launch_with_agent(&launch, environment);
+}
+
+BB_EXPORT int execvpe(const char *file, char *const arguments[], char *const environment[])
+{
+    struct launch launch = { .start = start_exec_on_path, .path = file, .arguments = arguments };
+    return launch_with_agent(&launch, environment);
+}
+
+BB_EXPORT int execv(const char *path, char *const arguments[])
+{
+    return execve(path, arguments, environ);
+}
+
+BB_EXPORT int execvp(const char *file, char *const arguments[])
+{
+    return execvpe(file, arguments, environ);
+}
+
+BB_EXPORT int posix_spawn(pid_t *restrict pid, const char *restrict path,
+                          const posix_spawn_file_actions_t *restrict actions,
+                          const posix_spawnattr_t *restrict attributes,
+                          char *const arguments[restrict], char *const environment[restrict])
+{
+    struct launch launch = { start_spawn, path, arguments, pid, actions, attributes };
+    return launch_with_agent(&launch, environment);
+}
+
+BB_EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
+                           const posix_spawnattr_t *attributes, char *const arguments[],
+                           char *const environment[])
+{
+    struct launch launch = { start_spawn_on_path, file, arguments, pid, actions, attributes };
+    return launch_with_agent(&launch, environment);
+}

@@ -1,0 +1,7 @@
+/* Brings the agent along into programs that are started with an environment of their own, as by
+ * `env -i` or subprocess.run(env=...). */
+#pragma once
+
+/* Call once, at the start, with the invitation's text. If this process was itself started without
+ * our variables, takes them out of its environment again. */
+void bb_children_invite(const char *invitation);

@@ -1,0 +1,17 @@
+#include "agent/interpose.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#define LOOK_UP(name) functions.next_##name = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);
+
+const struct bb_next_functions *bb_next_functions(void)
+{
+    static struct bb_next_functions functions;
+    static atomic_bool found;
+    if (!atomic_load_explicit(&found, memory_order_acquire)) {
+        BB_INTERPOSED(LOOK_UP)
+        atomic_store_explicit(&found, true, memory_order_release);
+    }
+    return &functions;
+}

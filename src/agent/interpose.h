@@ -1,0 +1,25 @@
+/* The libc functions that the agent stands in front of. */
+#pragma once
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#define BB_INTERPOSED(X) \
+    X(pthread_create) X(sigaction) X(signal) X(pthread_sigmask) X(sigprocmask) X(dlclose) \
+    X(execve) X(execvpe) X(posix_spawn) X(posix_spawnp)
+
+#define BB_NEXT_MEMBER(name) __typeof__(name) *next_##name;
+
+struct bb_next_functions {
+    BB_INTERPOSED(BB_NEXT_MEMBER)
+};
+
+/* Looks them all up at the first call, which may come from a library whose constructor runs before
+ * ours. Signal-safe from then on. */
+const struct bb_next_functions *bb_next_functions(void);
+
+/* The function that the program would have called without the agent. */
+#define BB_NEXT(name) (bb_next_functions()->next_##name)

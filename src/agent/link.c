@@ -1,0 +1,154 @@
+#include "agent/link.h"
+
+#include "base/clock.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static struct bb_channel channel;
+static pid_t owner;
+
+static int32_t rank_from_environment(void)
+{
+    static const char *const names[] = { "RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                         "SLURM_PROCID" };
+    for (size_t i = 0; i < BB_COUNT(names); i++) {
+        const char *text = getenv(names[i]);
+        char *end;
+        long rank = text ? strtol(text, &end, 10) : -1;
+        if (rank >= 0 && rank <= INT32_MAX && end != text && *end == '\0')
+            return (int32_t)rank;
+    }
+    return -1;
+}
+
+static bool send_with_descriptor(int socket_fd, struct bb_hello *hello, int fd)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fd)] = { 0 };
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){ hello, sizeof *hello },
+        .msg_iovlen = 1,
+        .msg_control = control,
+        .msg_controllen = sizeof control,
+    };
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+    rights->cmsg_len = CMSG_LEN(sizeof fd);
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(rights), &fd, sizeof fd);
+    return sendmsg(socket_fd, &message, MSG_NOSIGNAL) == sizeof *hello;
+}
+
+static bool greet_recorder(const struct bb_invitation *invitation, int ring_fd, bool forked)
+{
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0)
+        return false;
+    struct sockaddr_un address;
+    socklen_t length = bb_invitation_socket(invitation, &address);
+    struct ucred peer;
+    struct bb_hello hello = {
+        .secret = invitation->secret,
+        .time = bb_now(),
+        .parent = getppid(),
+        .forked = forked,
+        .rank = rank_from_environment(),
+        .pid = getpid(),
+    };
+    bool connected =
+        connect(fd, (struct sockaddr *)&address, length) == 0 &&
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) == 0 &&
+        peer.uid == invitation->owner;
+    /* Under Yama, only a process that is named here may look at our waiting threads. */
+    if (connected)
+        prctl(PR_SET_PTRACER, (unsigned long)invitation->recorder);
+    bool sent = connected && send_with_descriptor(fd, &hello, ring_fd);
+    close(fd);
+    return sent;
+}
+
+static int create_ring_file(uint64_t ring_size)
+{
+    /* Growing a file past this limit would kill the program with SIGXFSZ. */
+    struct rlimit limit;
+    uint64_t size = bb_channel_file_size(ring_size);
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < size)
+        return -1;
+    int fd = memfd_create("boundby", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    /* The seal spares the recorder a SIGBUS. */
+    if (fd >= 0 && (ftruncate(fd, (off_t)size) != 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) != 0)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+bool bb_link_open(const struct bb_invitation *invitation)
+{
+    struct bb_channel inherited = channel;
+    channel = (struct bb_channel){ 0 };
+    owner = getpid();
+    int fd = create_ring_file(invitation->ring_size);
+    if (fd >= 0 && bb_channel_map(fd, invitation->ring_size, &channel)) {
+        if (inherited.header && atomic_load(&inherited.header->has_python)) {
+            channel.header->python = inherited.header->python;
+            atomic_store(&channel.header->has_python, true);
+        }
+        if (!greet_recorder(invitation, fd, inherited.header != NULL))
+            bb_channel_unmap(&channel);
+    }
+    if (fd >= 0)
+        close(fd);
+    bb_channel_unmap(&inherited);
+    return channel.header != NULL;
+}
+
+bool bb_link_is_open(void)
+{
+    return channel.header && !atomic_load_explicit(&channel.header->closed, memory_order_relaxed);
+}
+
+bool bb_link_is_ours(void)
+{
+    return getpid() == owner;
+}
+
+struct bb_channel_header *bb_link_header(void)
+{
+    return channel.header;
+}
+
+void *bb_link_claim(enum bb_record_type type, size_t size)
+{
+    if (!bb_link_is_open())
+        return NULL;
+    bool is_stack = type == BB_RECORD_SAMPLE || type == BB_RECORD_CALLER;
+    return bb_ring_claim(&channel.ring, type, size, is_stack ? channel.ring.size / 4 : 0);
+}
+
+bool bb_link_send(enum bb_record_type type, const void *payload, size_t size)
+{
+    void *record = bb_link_claim(type, size);
+    if (!record)
+        return false;
+    if (size)
+        memcpy(record, payload, size);
+    bb_ring_commit(record);
+    return true;
+}
+
+void bb_link_note(const char *text)
+{
+    bb_link_send(BB_RECORD_NOTE, text, strlen(text) + 1);
+}
+
+void bb_link_count_loss(enum bb_loss loss, uint64_t count)
+{
+    if (channel.header)
+        atomic_fetch_add_explicit(&channel.header->lost[loss], count, memory_order_relaxed);
+}

@@ -1,0 +1,29 @@
+#include "agent/sampler.h"
+
+#include "agent/link.h"
+#include "agent/python.h"
+#include "agent/stack.h"
+#include "base/clock.h"
+
+void bb_sampler_take(const ucontext_t *context)
+{
+    int64_t start = bb_now();
+    struct bb_agent_thread *thread = bb_thread_self();
+    if (!thread)
+        return;
+    if (!bb_link_is_open()) {
+        bb_thread_disarm(thread);
+        return;
+    }
+    struct bb_registers registers;
+    bb_registers_from_context(&registers, context);
+    struct bb_py_vantage vantage = bb_stack_vantage(thread, registers.value[BB_REGISTER_SP]);
+    struct bb_py_stack *python = &thread->sampling.stack;
+    bb_python_capture(&thread->sampling.thread, vantage, python);
+
+    struct bb_wire_clocks clocks = bb_thread_read_clocks(thread);
+    if (!bb_stack_send(BB_RECORD_SAMPLE, &clocks, sizeof clocks, python, &registers, vantage))
+        bb_link_count_loss(BB_LOSS_SAMPLES, 1);
+    atomic_fetch_add_explicit(&bb_link_header()->sampling_ns, bb_now() - start,
+                              memory_order_relaxed);
+}

@@ -1,0 +1,13 @@
+/* Puts the calling thread's stacks into a record. Signal-safe; changes errno. */
+#pragma once
+
+#include "agent/thread.h"
+
+/* Where the thread stands, given its stack pointer. */
+struct bb_py_vantage bb_stack_vantage(const struct bb_agent_thread *thread, uint64_t stack_pointer);
+
+/* Sends a record of `head`, then a bb_wire_stack with the frames of `python` and, unless
+ * `registers` is NULL, the native stack. False if the ring is full. */
+bool bb_stack_send(enum bb_record_type type, const void *head, size_t head_size,
+                   const struct bb_py_stack *python, const struct bb_registers *registers,
+                   struct bb_py_vantage vantage);

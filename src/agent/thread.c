@@ -1,0 +1,181 @@
+#include "agent/thread.h"
+
+#include "agent/interpose.h"
+#include "agent/link.h"
+#include "agent/signals.h"
+#include "base/clock.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The kernel keeps at least this much free below the main stack, whatever its limit. */
+#define MAIN_STACK_GAP (UINT64_C(128) << 20)
+
+/* The dynamic loader's record of where the main stack began. */
+extern void *main_stack_top __asm__("__libc_stack_end");
+
+static _Thread_local struct bb_agent_thread *self;
+static pthread_key_t exit_hook;
+static int64_t period; /* 0 until sampling starts. */
+
+struct bb_agent_thread *bb_thread_self(void)
+{
+    return self;
+}
+
+struct bb_wire_clocks bb_thread_read_clocks(const struct bb_agent_thread *thread)
+{
+    struct rusage usage = { 0 };
+    getrusage(RUSAGE_THREAD, &usage);
+    return (struct bb_wire_clocks){
+        .cpu_ns = bb_clock_read(CLOCK_THREAD_CPUTIME_ID),
+        .time = bb_now(),
+        .blocks = (uint32_t)usage.ru_nvcsw,
+        .tid = thread->tid,
+    };
+}
+
+static void report(enum bb_record_type type, const struct bb_agent_thread *thread)
+{
+    struct bb_wire_thread record = {
+        .clocks = bb_thread_read_clocks(thread),
+        .pthread = (uint64_t)pthread_self(),
+        .stack_top = thread->stack_top,
+    };
+    prctl(PR_GET_NAME, record.name);
+    bb_link_send(type, &record, sizeof record);
+}
+
+/* A timer on the thread's CPU time fires only while it runs, so it interrupts no wait. These are
+ * the raw calls, since libc's own allocate and, before glibc 2.34, live in librt. */
+static void arm(struct bb_agent_thread *thread)
+{
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID,
+        .sigev_signo = BB_SAMPLE_SIGNAL,
+        .sigev_value = { .sival_int = BB_SAMPLE_MARK },
+        ._sigev_un._tid = (pid_t)thread->tid,
+    };
+    struct itimerspec schedule = { .it_interval = bb_timespec(period),
+                                   .it_value = bb_timespec(period / 4) };
+    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) == 0)
+        syscall(SYS_timer_settime, thread->timer, 0, &schedule, NULL);
+    else
+        bb_link_note("Some threads got no timer and were only watched from outside: raise the "
+                     "limit on pending signals (ulimit -i).");
+}
+
+void bb_thread_disarm(struct bb_agent_thread *thread)
+{
+    if (thread->timer >= 0)
+        syscall(SYS_timer_delete, thread->timer);
+    thread->timer = -1;
+}
+
+static void begin(struct bb_agent_thread *thread)
+{
+    thread->tid = (uint32_t)gettid();
+    thread->timer = -1;
+    thread->sampling.thread.pthread = thread->calling.thread.pthread = (uint64_t)pthread_self();
+    self = thread;
+    if (!bb_link_is_open())
+        return;
+    report(BB_RECORD_THREAD, thread);
+    bb_signals_admit_samples(thread->starts_blocked);
+    arm(thread);
+}
+
+void bb_thread_finish(void)
+{
+    struct bb_agent_thread *thread = self;
+    if (!thread || !bb_link_is_ours())
+        return;
+    bb_thread_disarm(thread);
+    report(BB_RECORD_THREAD_END, thread);
+}
+
+static void on_thread_exit(void *thread)
+{
+    int saved_errno = errno;
+    bb_thread_finish();
+    self = NULL;
+    atomic_signal_fence(memory_order_seq_cst);
+    munmap(thread, sizeof *self);
+    errno = saved_errno;
+}
+
+/* Not malloc(), which would make each thread an arena of its own. */
+static struct bb_agent_thread *create_state(void)
+{
+    void *memory = mmap(NULL, sizeof *self, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static void *run_thread(void *state)
+{
+    struct bb_agent_thread *thread = state;
+    thread->stack_top = (uint64_t)__builtin_frame_address(0);
+    pthread_setspecific(exit_hook, thread);
+    begin(thread);
+    return thread->start(thread->argument);
+}
+
+/* Half of it, since libc keeps the thread's own data in the same mapping. */
+static uint64_t usable_stack_size(const pthread_attr_t *attributes)
+{
+    pthread_attr_t defaults;
+    size_t size = 0;
+    if (attributes) {
+        pthread_attr_getstacksize(attributes, &size);
+    } else if (pthread_attr_init(&defaults) == 0) {
+        pthread_attr_getstacksize(&defaults, &size);
+        pthread_attr_destroy(&defaults);
+    }
+    return size / 2;
+}
+
+BB_EXPORT int pthread_create(pthread_t *restrict handle, const pthread_attr_t *restrict attributes,
+                             void *(*start)(void *), void *restrict argument)
+{
+    struct bb_agent_thread *thread =
+        period && bb_link_is_open() && bb_link_is_ours() ? create_state() : NULL;
+    if (!thread)
+        return BB_NEXT(pthread_create)(handle, attributes, start, argument);
+    thread->start = start;
+    thread->argument = argument;
+    thread->stack_size = usable_stack_size(attributes);
+    thread->starts_blocked = bb_signals_seem_blocked();
+    int error = BB_NEXT(pthread_create)(handle, attributes, run_thread, thread);
+    if (error)
+        munmap(thread, sizeof *thread);
+    return error;
+}
+
+void bb_threads_start(int64_t period_ns)
+{
+    struct bb_agent_thread *thread = create_state();
+    if (!thread || pthread_key_create(&exit_hook, on_thread_exit) != 0)
+        return;
+    struct rlimit limit = { 0 };
+    getrlimit(RLIMIT_STACK, &limit);
+    thread->stack_top = (uint64_t)main_stack_top;
+    thread->stack_size = BB_MIN(limit.rlim_cur, MAIN_STACK_GAP);
+    period = period_ns;
+    pthread_setspecific(exit_hook, thread);
+    begin(thread);
+}
+
+void bb_threads_restart_after_fork(void)
+{
+    if (!self)
+        return;
+    memset(self->callers, 0, sizeof self->callers);
+    self->starts_blocked = bb_signals_seem_blocked();
+    begin(self);
+}
