@@ -1,11 +1,27 @@
 cmake_minimum_required(VERSION 3.22)
-project(boundby VERSION 0.1.0 LANGUAGES C)
+
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(boundby VERSION ${version} LANGUAGES NONE)
+
+option(BB_STATIC "Link the libraries into the command, so that it runs without them" ON)
+option(BB_TESTING "Also build the unit tests, and treat warnings as errors" OFF)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/dependencies.cmake)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_definitions(_GNU_SOURCE BB_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2)
 include_directories(src)
+add_compile_definitions(_GNU_SOURCE BB_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+  $<$<BOOL:${BB_TESTING}>:-Werror>)
+# Ubuntu's compiler fortifies by default and Debian's does not. Each target says what it wants, so
+# that both give the same code and the same warnings.
+add_compile_options(-U_FORTIFY_SOURCE)
+set(fortify $<$<NOT:$<CONFIG:Debug>>:-D_FORTIFY_SOURCE=2>)
 
 function(sources_in result)
   list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE patterns)
@@ -13,19 +29,34 @@ function(sources_in result)
   set(${result} ${files} PARENT_SCOPE)
 endfunction()
 
+# The agent is a guest in any program: it needs libc alone and exports only what it marks. Its
+# signal handler must not enter the dynamic loader, hence eager binding and static TLS, and must
+# outlive a dlclose, hence nodelete.
 sources_in(agent_sources agent agent/cuda cpython wire)
 add_library(boundby-agent MODULE ${agent_sources})
-target_include_directories(boundby-agent SYSTEM PRIVATE /usr/local/cuda/include)
-target_link_options(boundby-agent PRIVATE LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete LINKER:--gc-sections)
-target_compile_options(boundby-agent PRIVATE -ffunction-sections -ftls-model=initial-exec)
-set_target_properties(boundby-agent PROPERTIES C_VISIBILITY_PRESET hidden
-  LIBRARY_OUTPUT_DIRECTORY lib/boundby)
+target_include_directories(boundby-agent SYSTEM PRIVATE ${BB_CUDA_INCLUDE_DIRS})
+target_compile_options(boundby-agent PRIVATE
+  -fvisibility=hidden -ftls-model=initial-exec -ffunction-sections)
+target_link_options(boundby-agent PRIVATE
+  -static-libgcc LINKER:-z,now,-z,nodelete,-z,defs,--gc-sections)
+set_target_properties(boundby-agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib/boundby)
 
 sources_in(core_sources base wire cpython record record/native reduce profile analysis report)
 add_library(core STATIC ${core_sources})
-target_link_libraries(core PUBLIC dw elf iberty sqlite3 yajl m)
+target_compile_options(core PUBLIC ${fortify})
+target_link_libraries(core PUBLIC ${BB_LIBRARIES})
 
 sources_in(cli_sources cli)
 add_executable(boundby ${cli_sources})
 target_link_libraries(boundby PRIVATE core)
 set_target_properties(boundby PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
+
+# The command looks for its agent in ../lib/boundby, in the build tree and when installed.
+install(TARGETS boundby DESTINATION bin)
+install(TARGETS boundby-agent DESTINATION lib/boundby)
+
+if(BB_TESTING)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()
+add_subdirectory(bench EXCLUDE_FROM_ALL)

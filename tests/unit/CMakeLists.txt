@@ -1,0 +1,24 @@
+# One cmocka executable for each test_*.c, against a copy of the core under ASan and UBSan.
+
+find_library(BB_CMOCKA cmocka)
+if(NOT BB_CMOCKA)
+  stop_for("cmocka" "sudo apt-get install libcmocka-dev")
+endif()
+
+set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+add_library(core-sanitized STATIC ${core_sources})
+target_compile_options(core-sanitized PUBLIC ${sanitizers} -O1 -fno-omit-frame-pointer -UNDEBUG)
+# Before GCC 13, ASan crashes at random in a PIE on kernels with 32 bits of mmap entropy.
+target_link_options(core-sanitized PUBLIC ${sanitizers} -no-pie)
+target_link_libraries(core-sanitized PUBLIC ${BB_LIBRARIES})
+# clang-tidy would check each file once more.
+set_target_properties(core-sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+foreach(source IN LISTS tests)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE core-sanitized ${BB_CMOCKA})
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 120 ENVIRONMENT UBSAN_OPTIONS=print_stacktrace=1)
+endforeach()
