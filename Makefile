@@ -1,0 +1,119 @@
+# Every target installs what it lacks: Debian packages, through sudo unless run as root, and
+# pinned packages from PyPI in .venv.
+#
+#   make            build/bin/boundby
+#   make demo       profile an example
+#   make test       every check, and the tests; PYTEST_ARGS='-k NAME' picks among them
+#   make test-all   the same, with the slow tests and the interpreters of `make pythons`
+#   make pythons    each supported CPython, from conda-forge, in build/pythons (needs micromamba)
+#   make wheel      the self-contained wheel, in dist
+#   make gpusim     the simulated CUDA driver, in build/gpusim
+#   make bench      what profiling costs; BENCH_ARGS=--help lists the options
+#   make format     reformat the sources
+#   make lock       pin the development tools anew
+
+PYTHON ?= python3
+DIST := dist
+BIN := .venv/bin
+export CMAKE_GENERATOR ?= Ninja
+
+BUILD_PACKAGES := gcc libc6-dev cmake ninja-build ca-certificates python3-venv \
+	libdw-dev libelf-dev libiberty-dev libsqlite3-dev libyajl-dev \
+	libbz2-dev liblzma-dev libzstd-dev zlib1g-dev
+TEST_PACKAGES := g++ git libcmocka-dev
+PYTHONS := 3.10 3.11 3.12 3.13 3.14 3.14t 3.15
+
+C_FILES = $(shell find src tests bench -name '*.[ch]' -o -name '*.cpp')
+SHELL_FILES = $(shell grep -rlE '^.!/.*\b(ba)?sh$$' .ci scripts tests)
+
+.PHONY: all demo test test-all lint pythons wheel gpusim bench format lock clean \
+	configure test-build build-packages cuda-headers tools
+# The targets share one build directory, in which Ninja already uses every core.
+.NOTPARALLEL:
+
+all: configure
+	cmake --build build
+
+demo: all
+	build/bin/boundby run -o build/demo.boundby examples/log_digest.py
+
+gpusim: configure
+	cmake --build build --target gpusim
+
+bench: all gpusim tools
+	cmake --build build --target gaps
+	$(BIN)/python bench/overhead.py $(BENCH_ARGS)
+
+# auditwheel finds the oldest glibc that the binaries run on, and tags the wheel with it.
+wheel: build-packages .venv/.wheel-tools
+	rm -rf build/wheel
+	$(BIN)/uv build --wheel --python $(BIN)/python --out-dir build/wheel
+	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir $(DIST) build/wheel/*.whl
+
+# Checks and tests
+
+MARKERS := not slow
+test-all: MARKERS :=
+test-all: $(if $(shell command -v micromamba),pythons) test
+
+test: lint
+	ctest --test-dir build --output-on-failure --no-tests=error
+	BOUNDBY_BUILD="$(CURDIR)/build" $(BIN)/pytest -m '$(MARKERS)' $(PYTEST_ARGS)
+
+lint: test-build
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/shellcheck $(SHELL_FILES)
+	echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $$(nproc) $(BIN)/clang-tidy -p build --quiet
+
+test-build: build-packages cuda-headers tools
+	scripts/apt-install $(TEST_PACKAGES)
+	cmake -S . -B build --log-level=WARNING -DBB_TESTING=ON
+	cmake --build build --target all gpusim gaps
+
+format: tools
+	$(BIN)/clang-format -i $(C_FILES)
+	$(BIN)/ruff check --select I --fix
+	$(BIN)/ruff format
+
+clean:
+	rm -rf build $(DIST)
+
+# What the targets above need
+
+configure: build-packages cuda-headers
+	cmake -S . -B build --log-level=WARNING -DBB_TESTING=OFF
+
+build-packages:
+	@scripts/apt-install $(BUILD_PACKAGES)
+
+.venv/bin/pip: | build-packages
+	$(PYTHON) -m venv .venv
+
+# Apart from .venv, where PyTorch's further CUDA packages would hide a header that is not declared.
+cuda-headers: build/cuda/.installed
+build/cuda/.installed: requirements/cuda.txt | .venv/bin/pip
+	$(BIN)/pip install --quiet --upgrade --target $(@D) --requirement $<
+	touch $@
+
+# Making a wheel does not wait for PyTorch.
+.venv/.wheel-tools: requirements/dev.txt | .venv/bin/pip
+	$(BIN)/pip install --quiet --constraint $< auditwheel patchelf uv
+	touch $@
+
+tools: .venv/.tools
+.venv/.tools: requirements/dev.txt .venv/.wheel-tools
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement $<
+	touch $@
+
+lock: .venv/.wheel-tools
+	$(BIN)/uv pip compile --quiet --upgrade --group dev --universal --python-version 3.10 \
+		--no-annotate --custom-compile-command 'make lock' --output-file requirements/dev.txt
+
+pythons: $(PYTHONS:%=build/pythons/%/bin/python3)
+build/pythons/%/bin/python3:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/build/pythons/$*" \
+		--override-channels --channel conda-forge \
+		$(if $(filter %t,$*),python-freethreading=$(*:t=),python=$*)
