@@ -1,0 +1,155 @@
+"""Measures what profiling costs, and fails if a limit is missed.
+
+Identical runs differ by several per cent on most machines, so a wall-clock ratio cannot show a
+cost of 1%. The limit is on the time taken from the thread instead: the cost of a sample, kernel
+entry included, times the rate. Wall ratios stand beside a control that shows the noise.
+"""
+
+import argparse
+import os
+import statistics
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from runs import BUILD, ROOT, Command, ProfiledRun, Run, plain, profiled, recorder_usage
+
+WORKLOADS = ROOT / "tests/workloads"
+GAPS = BUILD / "bench/gaps"
+RATE_HZ = 250
+
+
+@dataclass
+class Figure:
+    name: str
+    unit: str
+    values: list[float]
+    limit: float | None = None
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.values)
+
+    @property
+    def missed(self) -> bool:
+        return self.limit is not None and self.median > self.limit
+
+    def __str__(self) -> str:
+        row = f"  {self.name:<36}{self.median:9.3f} {self.unit:<7}"
+        if len(self.values) > 1:
+            row += f"{min(self.values):8.3f} to {max(self.values):<8.3f}"
+        if self.limit is not None:
+            row += f" limit {self.limit:g}: {'MISSED' if self.missed else 'met'}"
+        return row.rstrip()
+
+
+@dataclass
+class Pair:
+    plain: Run
+    profiled: ProfiledRun
+
+
+def pairs(command: Command, rounds: int, env: Mapping[str, str] | None = None) -> Iterator[Pair]:
+    """Each side goes first in turn, so that a machine's drift favours neither."""
+    for index in range(rounds):
+        if index % 2:
+            yield Pair(profiled=profiled(command, env), plain=plain(command, env))
+        else:
+            yield Pair(plain=plain(command, env), profiled=profiled(command, env))
+
+
+def handler_us(run: ProfiledRun) -> float:
+    quality = run.report["quality"]
+    return float(quality["sampling_ns"] / quality["samples"] / 1e3)
+
+
+def samples_per_second(run: ProfiledRun) -> float:
+    """Of all threads together, as though the one that the run waits for took every sample."""
+    return float(run.report["quality"]["samples"] / run.report["run"]["wall_ns"] * 1e9)
+
+
+def gap_us(quiet: Run, interrupted: Run, per_second: float) -> float:
+    """What one interruption adds to the time that gaps.c loses anyway."""
+    return float((interrupted.printed["lost_ns"] - quiet.printed["lost_ns"]) / per_second / 1e3)
+
+
+def kernel_cost(rounds: int) -> Figure:
+    costs = []
+    for _ in range(rounds):
+        quiet, timed = plain([GAPS]), plain([GAPS, str(RATE_HZ)])
+        costs.append(gap_us(quiet, timed, timed.printed["signals"]))
+    return Figure("kernel: timer, delivery and return", "µs", costs)
+
+
+def cross_check(rounds: int) -> Iterator[Figure]:
+    """The last figure should be near the sum of the kernel's and the handler's."""
+    runs = list(pairs([GAPS], rounds))
+    whole = [gap_us(each.plain, each.profiled, samples_per_second(each.profiled)) for each in runs]
+    yield Figure("handler, by its own clock", "µs", [handler_us(each.profiled) for each in runs])
+    yield Figure("both, by the gaps under boundby", "µs", whole)
+
+
+def workload(command: Command, rounds: int, kernel_us: float) -> Iterator[Figure]:
+    runs, ratios, controls = [], [], []
+    for each in pairs(command, rounds):
+        base = each.plain.printed["total"]
+        runs.append(each.profiled)
+        ratios.append(each.profiled.printed["total"] / base)
+        controls.append(plain(command).printed["total"] / base)
+    taken = [(handler_us(run) + kernel_us) * samples_per_second(run) / 1e4 for run in runs]
+    usage = recorder_usage(command)
+    yield Figure("handler, per sample", "µs", [handler_us(run) for run in runs])
+    yield Figure("samples", "/s", [samples_per_second(run) for run in runs])
+    yield Figure("taken from the thread, with kernel", "%", taken, limit=2)
+    yield Figure("wall time, profiled over plain", "x", ratios)
+    yield Figure("wall time, plain over plain", "x", controls)
+    yield Figure("recorder's CPU", "% core", [100 * usage.cores])
+    yield Figure("recorder's peak memory", "MB", [usage.peak_bytes / 1e6])
+    yield Figure("profile", "MB", [run.profile_bytes / 1e6 for run in runs])
+
+
+def added_time(code: str, rounds: int, limit: float) -> Figure:
+    command = [sys.executable, "-c", code]
+    plain(command)  # Fills the page cache.
+    added = [each.profiled.seconds - each.plain.seconds for each in pairs(command, rounds)]
+    return Figure(f"python -c '{code}'", "s", added, limit)
+
+
+def launch_cost(rounds: int) -> Figure:
+    env = {**os.environ, "LD_LIBRARY_PATH": str(BUILD / "gpusim"), "PYTHONPATH": str(WORKLOADS)}
+    added = []
+    for each in pairs([sys.executable, ROOT / "bench/launches.py"], rounds, env):
+        if not each.profiled.report["gpu"]["kernels_with_launch"]:
+            sys.exit("boundby recorded no launch, so their cost is unknown")
+        added.append((each.profiled.printed - each.plain.printed) / 1e3)
+    return Figure("added to a launch, 40 frames deep", "µs", added)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7, help="runs behind each median")
+    rounds = parser.parse_args().rounds
+    shown: list[Figure] = []
+
+    def show(title: str, figures: Iterable[Figure]) -> None:
+        print(f"\n{title}", flush=True)
+        for figure in figures:
+            print(figure, flush=True)
+            shown.append(figure)
+
+    print(f"Median and range of {rounds} rounds, on Python {sys.version.split()[0]}.")
+    # Noise comes in bursts, which many short runs outvote.
+    kernel = kernel_cost(3 * rounds)
+    show("One sample of a C loop", [kernel, *cross_check(3 * rounds)])
+    for script in ("calls.py", "train.py"):
+        show(script, workload([sys.executable, WORKLOADS / script], rounds, max(kernel.median, 0)))
+    show(
+        "Added to start and end together",
+        [added_time("pass", rounds, limit=0.5), added_time("import torch", rounds, limit=1.5)],
+    )
+    show("GPU (simulated driver: leaves out the cost of NVIDIA's CUPTI)", [launch_cost(rounds)])
+    return any(figure.missed for figure in shown)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

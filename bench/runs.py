@@ -1,0 +1,98 @@
+"""Runs a command, plain or under boundby, and observes it from outside."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("BOUNDBY_BUILD", ROOT / "build")).resolve()
+BOUNDBY = BUILD / "bin/boundby"
+
+Command = Sequence[str | Path]
+
+
+@dataclass
+class Run:
+    seconds: float
+    stdout: str
+
+    @property
+    def printed(self) -> Any:
+        return json.loads(self.stdout)
+
+
+@dataclass
+class ProfiledRun(Run):
+    report: dict[str, Any]
+    profile_bytes: int
+
+
+@dataclass
+class Usage:
+    cores: float
+    peak_bytes: int
+
+
+def plain(command: Command, env: Mapping[str, str] | None = None) -> Run:
+    start = time.perf_counter()
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    seconds = time.perf_counter() - start
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
+    return Run(seconds, done.stdout)
+
+
+def profiled(command: Command, env: Mapping[str, str] | None = None) -> ProfiledRun:
+    """Its seconds include the summary, which a user waits for too."""
+    with tempfile.TemporaryDirectory() as folder:
+        profile = Path(folder, "run.boundby")
+        run = plain([BOUNDBY, "run", "-o", profile, "--", *command], env)
+        size = sum(file.stat().st_size for file in Path(folder).iterdir())
+        report = plain([BOUNDBY, "report", profile, "--json"]).printed
+    return ProfiledRun(run.seconds, run.stdout, report, size)
+
+
+def recorder_usage(command: Command) -> Usage:
+    """What boundby's own processes use, together, while they profile the command.
+
+    It polls /proc, since a parent's rusage mixes them with the program. That disturbs the run,
+    so nothing else is measured on it.
+    """
+    cpu_ns: dict[str, int] = {}
+    peak_bytes: dict[str, int] = {}
+
+    def observe(process: Path, profile: Path) -> None:
+        # It may end at any moment, or be another user's.
+        with suppress(FileNotFoundError, ProcessLookupError, PermissionError):
+            if (process / "exe").readlink() != BOUNDBY:
+                return
+            _, alive, rest = (process / "status").read_text().partition("VmHWM:")
+            if alive and bytes(profile) in (process / "cmdline").read_bytes():
+                peak_bytes[process.name] = int(rest.split()[0]) * 1024
+                for task in (process / "task").iterdir():
+                    cpu_ns[task.name] = int((task / "schedstat").read_text().split()[0])
+
+    with tempfile.TemporaryDirectory() as folder:
+        profile = Path(folder, "run.boundby")
+        start = time.perf_counter_ns()
+        with subprocess.Popen(
+            [BOUNDBY, "run", "-o", profile, "--", *command],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        ) as supervisor:
+            while supervisor.poll() is None:
+                for process in Path("/proc").glob("[0-9]*"):
+                    observe(process, profile)
+                time.sleep(0.01)
+        wall_ns = time.perf_counter_ns() - start
+    if supervisor.returncode != 0:
+        raise subprocess.CalledProcessError(supervisor.returncode, supervisor.args)
+    return Usage(sum(cpu_ns.values()) / wall_ns, sum(peak_bytes.values()))
