@@ -23,7 +23,7 @@ BUILD_PACKAGES := gcc libc6-dev cmake ninja-build ca-certificates python3-venv \
 TEST_PACKAGES := g++ git libcmocka-dev
 PYTHONS := 3.10 3.11 3.12 3.13 3.14 3.14t 3.15
 
-C_FILES = $(shell find src tests bench -name '*.[ch]' -o -name '*.cpp')
+C_FILES = $(shell find src tests bench cmake -name '*.[ch]' -o -name '*.cpp')
 SHELL_FILES = $(shell grep -rlE '^.!/.*\b(ba)?sh$$' .ci scripts tests)
 
 .PHONY: all demo test test-all lint pythons wheel gpusim bench format lock clean \

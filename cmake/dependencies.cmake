@@ -49,7 +49,10 @@ if(missing_packages)
   list(JOIN missing_packages " " missing_packages)
   stop_for("${missing_libraries}" "sudo apt-get install ${missing_packages}")
 endif()
-list(APPEND BB_LIBRARIES m)
+
+add_library(elfutils-search STATIC cmake/elfutils_search.c)
+target_compile_options(elfutils-search PRIVATE -Wno-missing-prototypes)
+list(APPEND BB_LIBRARIES elfutils-search m)
 
 # NVIDIA's headers come from PyPI. A wheel's build has them in its site-packages, which is on
 # CMAKE_PREFIX_PATH; `make` puts them in build/cuda.
