@@ -22,7 +22,10 @@ void eu_search_tree_fini(struct tree *tree, void (*free_node)(void *))
     eu_search_tree_init(tree);
 }
 
-__attribute__((alias("eu_search_tree_fini"))) void eu_tdestroy(struct tree *, void (*)(void *));
+void eu_tdestroy(struct tree *tree, void (*free_node)(void *))
+{
+    eu_search_tree_fini(tree, free_node);
+}
 
 void *eu_tsearch(const void *key, struct tree *tree, compare_fn *compare)
 {
