@@ -1,0 +1,10 @@
+/* What a path says about the code in it. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether this source file or binary was installed rather than written by the user. */
+bool bb_path_is_library(const char *path);
+
+/* The part after the last slash. */
+const char *bb_path_name(const char *path);

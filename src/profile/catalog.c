@@ -1,0 +1,152 @@
+#include "profile/catalog.h"
+
+#include "base/hash.h"
+
+/* Names are known by a 64-bit hash, since C++ symbols would otherwise fill the recorder. */
+
+struct place {
+    uint32_t outer; /* A frame's function, or a stack's parent. */
+    uint32_t inner; /* A frame's file, or a stack's frame. */
+    uint32_t line;
+};
+
+struct named {
+    uint64_t key;
+    bool is_users;
+};
+
+struct placed {
+    struct place key;
+    bool is_users;
+};
+
+struct geometry {
+    struct bb_geometry key;
+};
+
+void bb_catalog_init(struct bb_catalog *catalog, struct bb_writer *writer)
+{
+    *catalog = (struct bb_catalog){
+        .writer = writer,
+        .files = BB_MAP_OF(struct named),
+        .functions = BB_MAP_OF(struct named),
+        .operations = BB_MAP_OF(struct named),
+        .frames = BB_MAP_OF(struct placed),
+        .stacks = BB_MAP_OF(struct placed),
+        .geometries = BB_MAP_OF(struct geometry),
+    };
+}
+
+void bb_catalog_deinit(struct bb_catalog *catalog)
+{
+    struct bb_map *maps[] = { &catalog->files,  &catalog->functions,  &catalog->frames,
+                              &catalog->stacks, &catalog->operations, &catalog->geometries };
+    for (size_t i = 0; i < BB_COUNT(maps); i++)
+        bb_map_free(maps[i]);
+}
+
+static uint32_t intern(struct bb_map *map, const void *key, bool *added)
+{
+    return bb_map_index(map, bb_map_put(map, key, added)) + 1;
+}
+
+static uint32_t intern_name(struct bb_map *map, uint64_t seed, const char *name, bool *added)
+{
+    uint64_t hash = bb_hash_bytes(bb_hash_word(0, seed), name, strlen(name));
+    return intern(map, &hash, added);
+}
+
+static struct named *named_at(const struct bb_map *map, uint32_t id)
+{
+    return bb_map_at(map, id - 1);
+}
+
+static struct placed *placed_at(const struct bb_map *map, uint32_t id)
+{
+    return bb_map_at(map, id - 1);
+}
+
+uint32_t bb_catalog_file(struct bb_catalog *catalog, const char *path, bool is_library)
+{
+    bool added;
+    uint32_t id = intern_name(&catalog->files, 0, path, &added);
+    if (added) {
+        named_at(&catalog->files, id)->is_users = !is_library;
+        bb_writer_put(catalog->writer, BB_ROW_FILE, BB_NUMBER(id), BB_TEXT(path),
+                      BB_NUMBER(is_library));
+    }
+    return id;
+}
+
+uint32_t bb_catalog_function(struct bb_catalog *catalog, enum bb_function_kind kind,
+                             const char *name, uint32_t file, int line)
+{
+    bool added;
+    uint64_t seed = bb_hash_word(bb_hash_word(kind, 0), (uint64_t)file << 32 | (uint32_t)line);
+    uint32_t id = intern_name(&catalog->functions, seed, name, &added);
+    if (added)
+        bb_writer_put(catalog->writer, BB_ROW_FUNCTION, BB_NUMBER(id),
+                      BB_TEXT(bb_function_kind_names[kind]), BB_TEXT(name), BB_NUMBER(file),
+                      BB_NUMBER(line));
+    return id;
+}
+
+uint32_t bb_catalog_frame(struct bb_catalog *catalog, uint32_t function, uint32_t file, int line,
+                          bool *added)
+{
+    bool is_new;
+    uint32_t id = intern(&catalog->frames, &(struct place){ function, file, line }, &is_new);
+    if (is_new) {
+        placed_at(&catalog->frames, id)->is_users =
+            file && line && named_at(&catalog->files, file)->is_users;
+        bb_writer_put_all(catalog->writer, BB_ROW_FRAME, id, function, file, line);
+    }
+    if (added)
+        *added = is_new;
+    return id;
+}
+
+uint32_t bb_catalog_marker(struct bb_catalog *catalog, const char *name)
+{
+    uint32_t function = bb_catalog_function(catalog, BB_FUNCTION_MARKER, name, 0, 0);
+    return bb_catalog_frame(catalog, function, 0, 0, NULL);
+}
+
+uint32_t bb_catalog_stack(struct bb_catalog *catalog, uint32_t parent, uint32_t frame)
+{
+    bool added;
+    uint32_t id = intern(&catalog->stacks, &(struct place){ parent, frame, 0 }, &added);
+    if (added) {
+        placed_at(&catalog->stacks, id)->is_users =
+            placed_at(&catalog->frames, frame)->is_users || bb_catalog_has_user_line(catalog, parent);
+        bb_writer_put_all(catalog->writer, BB_ROW_STACK, id, parent, frame);
+    }
+    return id;
+}
+
+bool bb_catalog_has_user_line(const struct bb_catalog *catalog, uint32_t stack)
+{
+    return stack && placed_at(&catalog->stacks, stack)->is_users;
+}
+
+uint32_t bb_catalog_operation(struct bb_catalog *catalog, enum bb_operation_kind kind,
+                              const char *name)
+{
+    bool added;
+    uint32_t id = intern_name(&catalog->operations, kind, name, &added);
+    if (added)
+        bb_writer_put(catalog->writer, BB_ROW_OPERATION, BB_NUMBER(id),
+                      BB_TEXT(bb_operation_kind_names[kind]), BB_TEXT(name));
+    return id;
+}
+
+uint32_t bb_catalog_geometry(struct bb_catalog *catalog, const struct bb_geometry *geometry)
+{
+    bool added;
+    uint32_t id = intern(&catalog->geometries, geometry, &added);
+    if (added)
+        bb_writer_put_all(catalog->writer, BB_ROW_GEOMETRY, id, geometry->grid[0], geometry->grid[1],
+                          geometry->grid[2], geometry->block[0], geometry->block[1],
+                          geometry->block[2], geometry->shared_bytes, geometry->registers);
+    return id;
+}

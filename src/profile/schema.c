@@ -1,0 +1,117 @@
+#include "profile/schema.h"
+
+#include "base/alloc.h"
+#include "base/fd.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+const char *const bb_function_kind_names[] = { "python", "native", "marker" };
+const char *const bb_operation_kind_names[] = { "kernel", "collective", "copy", "fill", "api" };
+const char *const bb_quality_names[] = { "samples", "lost_samples", "incomplete_stacks",
+                                         "lost_gpu_records", "sampling_ns" };
+
+// clang-format off
+const char bb_schema_sql[] = BB_SQL(
+    /* What ran. */
+    CREATE TABLE recordings(id INTEGER PRIMARY KEY, source TEXT, command TEXT, host TEXT,
+        cores INTEGER, rate_hz INTEGER, started_at_ns INTEGER, offset_ns INTEGER, wall_ns INTEGER,
+        exit_code INTEGER, signal INTEGER, complete INTEGER);
+    CREATE TABLE processes(id INTEGER PRIMARY KEY, recording_id INTEGER, parent_id INTEGER,
+        pid INTEGER, rank INTEGER, command TEXT, python TEXT, start_ns INTEGER, end_ns INTEGER);
+    CREATE TABLE threads(id INTEGER PRIMARY KEY, process_id INTEGER, tid INTEGER, name TEXT,
+        start_ns INTEGER, end_ns INTEGER);
+    CREATE TABLE devices(id INTEGER PRIMARY KEY, process_id INTEGER, number INTEGER, uuid TEXT,
+        name TEXT);
+    CREATE TABLE streams(id INTEGER PRIMARY KEY, device_id INTEGER, process_id INTEGER,
+        number INTEGER, kind TEXT);
+    CREATE TABLE quality(name TEXT PRIMARY KEY, value INTEGER);
+    CREATE TABLE notes(id INTEGER PRIMARY KEY, text TEXT UNIQUE);
+
+    /* Where in the program. */
+    CREATE TABLE causes(id INTEGER PRIMARY KEY, name TEXT);
+    CREATE TABLE files(id INTEGER PRIMARY KEY, path TEXT, is_library INTEGER);
+    CREATE TABLE source_lines(file_id INTEGER, line INTEGER, text TEXT,
+        PRIMARY KEY(file_id, line)) WITHOUT ROWID;
+    CREATE TABLE functions(id INTEGER PRIMARY KEY, kind TEXT, name TEXT, file_id INTEGER,
+        line INTEGER);
+    CREATE TABLE frames(id INTEGER PRIMARY KEY, function_id INTEGER, file_id INTEGER, line INTEGER);
+    CREATE TABLE stacks(id INTEGER PRIMARY KEY, parent_id INTEGER, frame_id INTEGER);
+    CREATE TABLE scopes(id INTEGER PRIMARY KEY, parent_id INTEGER, kind TEXT, name TEXT,
+        details TEXT);
+    CREATE TABLE operations(id INTEGER PRIMARY KEY, kind TEXT, name TEXT);
+
+    /* Totals, which are exact and permanent. */
+    CREATE TABLE windows(id INTEGER PRIMARY KEY, recording_id INTEGER, start_ns INTEGER,
+        end_ns INTEGER, has_events INTEGER);
+    CREATE TABLE thread_time(window_id INTEGER, thread_id INTEGER, stack_id INTEGER,
+        scope_id INTEGER, cause_id INTEGER, ns INTEGER,
+        PRIMARY KEY(window_id, thread_id, stack_id, scope_id, cause_id)) WITHOUT ROWID;
+    CREATE TABLE path_time(window_id INTEGER, thread_id INTEGER, stack_id INTEGER,
+        scope_id INTEGER, cause_id INTEGER, waiter_stack_id INTEGER, operation_id INTEGER,
+        ns INTEGER, PRIMARY KEY(window_id, thread_id, stack_id, scope_id, cause_id,
+        waiter_stack_id, operation_id)) WITHOUT ROWID;
+    CREATE TABLE wait_time(window_id INTEGER, thread_id INTEGER, stack_id INTEGER,
+        cause_id INTEGER, other_thread_id INTEGER, other_stack_id INTEGER, other_cause_id INTEGER,
+        ns INTEGER, PRIMARY KEY(window_id, thread_id, stack_id, cause_id, other_thread_id,
+        other_stack_id, other_cause_id)) WITHOUT ROWID;
+    CREATE TABLE api_time(window_id INTEGER, thread_id INTEGER, stack_id INTEGER, scope_id INTEGER,
+        operation_id INTEGER, ns INTEGER, calls INTEGER,
+        PRIMARY KEY(window_id, thread_id, stack_id, scope_id, operation_id)) WITHOUT ROWID;
+    CREATE TABLE gpu_time(window_id INTEGER, thread_id INTEGER, stack_id INTEGER, scope_id INTEGER,
+        operation_id INTEGER, stream_id INTEGER, ns INTEGER, calls INTEGER, bytes INTEGER,
+        PRIMARY KEY(window_id, thread_id, stack_id, scope_id, operation_id, stream_id))
+        WITHOUT ROWID;
+    CREATE TABLE device_time(window_id INTEGER, device_id INTEGER, stream_id INTEGER,
+        busy_ns INTEGER, kernel_ns INTEGER, compute_ns INTEGER, comm_ns INTEGER, copy_ns INTEGER,
+        first_ns INTEGER, last_ns INTEGER,
+        PRIMARY KEY(window_id, device_id, stream_id)) WITHOUT ROWID;
+    CREATE TABLE metrics(id INTEGER PRIMARY KEY, name TEXT, unit TEXT, source TEXT);
+    CREATE TABLE amounts(window_id INTEGER, metric_id INTEGER, thread_id INTEGER, stack_id INTEGER,
+        scope_id INTEGER, operation_id INTEGER, value NUMERIC,
+        PRIMARY KEY(window_id, metric_id, thread_id, stack_id, scope_id, operation_id))
+        WITHOUT ROWID;
+    CREATE TABLE steps(id INTEGER PRIMARY KEY, thread_id INTEGER, number INTEGER, start_ns INTEGER,
+        ns INTEGER);
+
+    /* The timeline, which a long run thins. */
+    CREATE TABLE thread_events(start_ns INTEGER, ns INTEGER, thread_id INTEGER, stack_id INTEGER,
+        scope_id INTEGER, cause_id INTEGER);
+    CREATE TABLE api_events(start_ns INTEGER, ns INTEGER, thread_id INTEGER, stack_id INTEGER,
+        scope_id INTEGER, operation_id INTEGER, correlation INTEGER);
+    CREATE TABLE gpu_events(start_ns INTEGER, ns INTEGER, thread_id INTEGER, stack_id INTEGER,
+        scope_id INTEGER, operation_id INTEGER, correlation INTEGER, stream_id INTEGER,
+        bytes INTEGER, geometry_id INTEGER);
+    CREATE TABLE geometries(id INTEGER PRIMARY KEY, grid_x INTEGER, grid_y INTEGER, grid_z INTEGER,
+        block_x INTEGER, block_y INTEGER, block_z INTEGER, shared_bytes INTEGER, registers INTEGER);
+    CREATE TABLE readings(time_ns INTEGER, metric_id INTEGER, recording_id INTEGER,
+        process_id INTEGER, device_id INTEGER, value NUMERIC);
+);
+// clang-format on
+
+bool bb_is_profile(const char *path, struct bb_error *err)
+{
+    /* Without O_NONBLOCK, a named pipe would hang here. */
+    BB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct {
+        char magic[16];
+        char unused[52];
+        uint32_t application_id;
+    } header = { 0 };
+    if (fd < 0 || pread(fd, &header, sizeof header, 0) < 0)
+        return bb_fail(err, errno, "cannot read %s", path);
+    if (memcmp(header.magic, "SQLite format 3", sizeof header.magic) != 0 ||
+        be32toh(header.application_id) != BB_APPLICATION_ID)
+        return bb_fail(err, 0, "%s is not a boundby profile; `boundby run` makes one", path);
+    return true;
+}
+
+bool bb_database_open(const char *path, int flags, sqlite3 **out)
+{
+    /* SQLite gives a meaning of its own to names such as ":memory:" and "file:x". */
+    BB_AUTO_FREE char *plain = bb_format("%s%s", path[0] == '/' ? "" : "./", path);
+    return sqlite3_open_v2(plain, out, flags | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK &&
+           sqlite3_busy_timeout(*out, 2000) == SQLITE_OK;
+}

@@ -1,0 +1,87 @@
+/* Writes rows into a profile, in transactions, while others read it.
+ *
+ * The first failure, such as a full disk, is remembered and makes every later write a no-op. So
+ * callers check only bb_writer_commit(), and the file keeps all that was committed before. */
+#pragma once
+
+#include "profile/schema.h"
+
+#include <stddef.h>
+
+/* Each is one statement in writer.c, which shows the values that it takes. */
+enum bb_row {
+    BB_ROW_RECORDING,
+    BB_ROW_PROGRESS,
+    BB_ROW_COMPLETE,
+    BB_ROW_ENDING,
+    BB_ROW_PROCESS,
+    BB_ROW_THREAD,
+    BB_ROW_DEVICE,
+    BB_ROW_STREAM,
+    BB_ROW_QUALITY,
+    BB_ROW_NOTE,
+    BB_ROW_CAUSE,
+    BB_ROW_FILE,
+    BB_ROW_SOURCE_LINE,
+    BB_ROW_FUNCTION,
+    BB_ROW_FRAME,
+    BB_ROW_STACK,
+    BB_ROW_OPERATION,
+    BB_ROW_GEOMETRY,
+    BB_ROW_WINDOW,
+    BB_ROW_THREAD_TIME,
+    BB_ROW_PATH_TIME,
+    BB_ROW_WAIT_TIME,
+    BB_ROW_API_TIME,
+    BB_ROW_GPU_TIME,
+    BB_ROW_DEVICE_TIME,
+    BB_ROW_THREAD_EVENT,
+    BB_ROW_API_EVENT,
+    BB_ROW_GPU_EVENT,
+    BB_ROW_COUNT,
+};
+
+/* Text if `text` is set, which is stored as valid UTF-8; else a number, or NULL for BB_UNKNOWN. */
+struct bb_value {
+    int64_t number;
+    const char *text;
+};
+
+#define BB_UNKNOWN INT64_MIN
+#define BB_NUMBER(value) { .number = (value) }
+#define BB_TEXT(value) { .number = BB_UNKNOWN, .text = (value) }
+
+struct bb_writer;
+
+/* Makes an empty profile that only its owner can read, in place of any file at `path`. The caller
+ * owns *out until bb_writer_close(). On failure *out is untouched. */
+BB_MUST_CHECK bool bb_writer_create(const char *path, struct bb_writer **out, struct bb_error *err);
+
+/* The same, for adding to a profile whose writer has ended or died. */
+BB_MUST_CHECK bool bb_writer_reopen(const char *path, struct bb_writer **out, struct bb_error *err);
+
+/* Drops what was not committed. Unless someone is reading, leaves the profile as one file. */
+void bb_writer_close(struct bb_writer *writer);
+
+void bb_writer_put_values(struct bb_writer *writer, enum bb_row row, const struct bb_value *values,
+                          size_t count);
+void bb_writer_put_numbers(struct bb_writer *writer, enum bb_row row, const int64_t *numbers,
+                           size_t count);
+
+/* Takes BB_NUMBER() and BB_TEXT() values. */
+#define bb_writer_put(writer, row, ...) \
+    bb_writer_put_values(writer, row, (const struct bb_value[]){ __VA_ARGS__ }, \
+                         BB_COUNT(((const struct bb_value[]){ __VA_ARGS__ })))
+
+/* Takes plain integers. */
+#define bb_writer_put_all(writer, row, ...) \
+    bb_writer_put_numbers(writer, row, (const int64_t[]){ __VA_ARGS__ }, \
+                          BB_COUNT(((const int64_t[]){ __VA_ARGS__ })))
+
+/* Tells the user what the profile lacks. The same text is stored once. */
+BB_PRINTF(2) void bb_writer_note(struct bb_writer *writer, const char *format, ...);
+
+BB_MUST_CHECK bool bb_writer_commit(struct bb_writer *writer, struct bb_error *err);
+
+/* The profile's size in bytes. */
+int64_t bb_writer_size(struct bb_writer *writer);
