@@ -1,0 +1,196 @@
+/* The kernel names the other side of a wait only for waitpid() and pthread_join(). Otherwise it is
+ * taken to be the thread of the same process, or the child, that did the most meanwhile. */
+#include "reduce/crossing.h"
+
+#include "base/clock.h"
+
+/* Longer chains end in the wait that they have reached. */
+#define MAX_DEPTH 12
+
+/* A blocked thread counts as the other side only if it has run since about when the wait began.
+ * That tells a worker in a slow read from a background thread that always polls. */
+#define RECENTLY (100 * BB_MS)
+
+enum weight {
+    WEIGHT_SLEEP = 1,
+    WEIGHT_WAIT = 2,
+    WEIGHT_FOLLOWED = 3, /* Added to those, so that the path stays with a worker that pauses. */
+    WEIGHT_WORK = 16,
+};
+
+bool bb_cause_is_work(enum bb_cause cause)
+{
+    return cause != BB_CAUSE_LOCK && cause != BB_CAUSE_CHILD && cause != BB_CAUSE_IO &&
+           cause != BB_CAUSE_SLEEP && cause != BB_CAUSE_COMM;
+}
+
+/* When the track last worked before `time`. */
+static int64_t last_work_before(const struct bb_track *track, int64_t time)
+{
+    for (size_t at = BB_MIN(bb_track_span_after(track, time) + 1, track->spans.count); at > 0; at--) {
+        const struct bb_segment *segment = &track->spans.items[at - 1].segment;
+        if (segment->start < time && !segment->is_blocked)
+            return BB_MIN(segment->end, time);
+    }
+    return track->last_worked;
+}
+
+struct search {
+    const bb_track_list *tracks;
+    int64_t start, end;
+    int64_t active_since; /* Blocked threads that have not run since then do not count. */
+    uint32_t followed;
+};
+
+static int64_t best_score(const struct search *search, const struct bb_wait *wait,
+                          struct bb_track **best);
+
+static int64_t score(const struct search *search, struct bb_track *track, int depth)
+{
+    struct bb_causes time = { 0 };
+    for (size_t at = bb_track_span_after(track, search->start); at < track->spans.count; at++) {
+        const struct bb_segment *segment = &track->spans.items[at].segment;
+        if (segment->start >= search->end)
+            break;
+        time.ns[segment->cause] +=
+            BB_MIN(segment->end, search->end) - BB_MAX(segment->start, search->start);
+    }
+    bool is_active = last_work_before(track, search->end) >= search->active_since;
+    int bonus = track->id == search->followed ? WEIGHT_FOLLOWED : 0;
+    int64_t total = 0;
+    for (int cause = 0; cause < BB_CAUSE_COUNT; cause++) {
+        if (bb_cause_is_work(cause))
+            total += time.ns[cause] * WEIGHT_WORK;
+        else if (is_active && (cause != BB_CAUSE_LOCK || track->is_main))
+            total += time.ns[cause] * (bonus + (cause == BB_CAUSE_SLEEP || cause == BB_CAUSE_LOCK
+                                                    ? WEIGHT_SLEEP
+                                                    : WEIGHT_WAIT));
+    }
+    /* A shell, a fork server or a pool's owner is worth what those below it do. */
+    bool waits_for_others = time.ns[BB_CAUSE_CHILD] + time.ns[BB_CAUSE_LOCK] > 0 && track->is_main;
+    if (waits_for_others && depth < MAX_DEPTH) {
+        struct bb_segment segment = { .cause = time.ns[BB_CAUSE_LOCK] ? BB_CAUSE_LOCK
+                                                                      : BB_CAUSE_CHILD };
+        struct bb_track *below;
+        track->is_on_chain = true;
+        int64_t inherited =
+            best_score(search, &(struct bb_wait){ track, &segment, NULL, depth + 1 }, &below);
+        track->is_on_chain = false;
+        total = BB_MAX(total, inherited);
+    }
+    return total;
+}
+
+static bool may_be_other_side(const struct bb_wait *wait, const struct bb_track *track)
+{
+    if (track->is_on_chain)
+        return false;
+    if (wait->segment->peer)
+        return track->id == wait->segment->peer;
+    if (track->process == wait->track->process)
+        return wait->segment->cause != BB_CAUSE_CHILD;
+    return track->is_main && track->parent_process == wait->track->process &&
+           wait->segment->cause != BB_CAUSE_GIL;
+}
+
+static int64_t best_score(const struct search *search, const struct bb_wait *wait,
+                          struct bb_track **best)
+{
+    int64_t highest = 0;
+    *best = NULL;
+    bb_each(track, search->tracks) {
+        int64_t points = may_be_other_side(wait, *track) ? score(search, *track, wait->depth) : 0;
+        if (points > highest) {
+            highest = points;
+            *best = *track;
+        }
+    }
+    return highest;
+}
+
+static struct bb_track *other_side(const struct bb_crossing *crossing, const struct bb_wait *wait,
+                                   int64_t start, int64_t end)
+{
+    bool is_certain = wait->segment->peer || wait->segment->cause == BB_CAUSE_CHILD;
+    struct search search = {
+        .tracks = crossing->tracks,
+        .start = start,
+        .end = end,
+        .active_since = is_certain ? INT64_MIN : last_work_before(wait->track, start) - RECENTLY,
+        .followed = wait->track->followed,
+    };
+    struct bb_track *best;
+    best_score(&search, wait, &best);
+    if (best)
+        wait->track->followed = best->id;
+    return best;
+}
+
+static void visit(const struct bb_crossing *crossing, const struct bb_track *track,
+                  struct bb_span span, int64_t start, int64_t end, const struct bb_wait *waits)
+{
+    span.segment.start = start;
+    span.segment.end = end;
+    crossing->visit(crossing->context, track, &span, waits);
+}
+
+static void follow(const struct bb_crossing *crossing, struct bb_track *track, int64_t start,
+                   int64_t end, const struct bb_wait *waits);
+
+static void cross(const struct bb_crossing *crossing, const struct bb_wait *wait, int64_t start,
+                  int64_t end, int depth)
+{
+    for (;; wait = wait->outer) {
+        struct bb_wait deeper = *wait;
+        deeper.depth = depth + 1;
+        struct bb_track *other = depth < MAX_DEPTH ? other_side(crossing, wait, start, end) : NULL;
+        if (other) {
+            follow(crossing, other, start, end, &deeper);
+            return;
+        }
+        /* An idle worker explains nothing, so the wait for it looks for another. But a child that
+         * waits is the answer to a wait for that child. */
+        if (!wait->outer || wait->outer->segment->cause == BB_CAUSE_CHILD)
+            break;
+    }
+    visit(crossing, wait->track, (struct bb_span){ .segment = *wait->segment }, start, end,
+          wait->outer);
+}
+
+static void follow(const struct bb_crossing *crossing, struct bb_track *track, int64_t start,
+                   int64_t end, const struct bb_wait *waits)
+{
+    /* A main thread that has ended leaves its process waiting for the others. */
+    static const struct bb_segment absent = { .cause = BB_CAUSE_LOCK, .is_blocked = true };
+    int depth = waits ? waits->depth : 0;
+    track->is_on_chain = true;
+    for (size_t at = bb_track_span_after(track, start); start < end;) {
+        const struct bb_span *span = at < track->spans.count ? &track->spans.items[at] : NULL;
+        bool is_gap = !span || span->segment.start > start;
+        int64_t until = !span ? end : BB_MIN(end, is_gap ? span->segment.start : span->segment.end);
+        struct bb_wait wait = { track, is_gap ? &absent : &span->segment, waits, depth };
+        if (is_gap && waits)
+            cross(crossing, waits, start, until, depth);
+        else if (wait.segment->cause == BB_CAUSE_LOCK || wait.segment->cause == BB_CAUSE_CHILD)
+            cross(crossing, &wait, start, until, depth);
+        else
+            visit(crossing, track, *span, start, until, waits);
+        start = until;
+        at += !is_gap;
+    }
+    track->is_on_chain = false;
+}
+
+void bb_crossing_follow(const struct bb_crossing *crossing, struct bb_track *track, int64_t start,
+                        int64_t end)
+{
+    follow(crossing, track, start, end, NULL);
+}
+
+void bb_crossing_explain(const struct bb_crossing *crossing, struct bb_track *track,
+                         const struct bb_segment *wait)
+{
+    track->is_on_chain = true;
+    cross(crossing, &(struct bb_wait){ .track = track, .segment = wait }, wait->start, wait->end, 0);
+    track->is_on_chain = false;
+}

@@ -1,0 +1,225 @@
+/* CUDA does not say what a wait was for, but the times do: a wait returns right after the work that
+ * it waited for ends, and queued work starts right after the work that held it back. */
+#include "reduce/jobs.h"
+
+#include "base/clock.h"
+
+/* How far the device's clock, mapped onto the host's, may be off. */
+#define CLOCK_SLACK (5 * BB_US)
+
+/* An idle device starts work within this time of its launch. */
+#define LAUNCH_LATENCY (50 * BB_US)
+
+/* The driver queues about a thousand launches, and then makes the next one wait. */
+#define FULL_QUEUE 500
+#define SLOW_LAUNCH (20 * BB_US)
+
+/* How many other streams' and processes' jobs a search passes over. */
+#define SEARCH_LIMIT 256
+
+#define LAUNCHES_PER_TABLE 131072
+
+struct launch {
+    struct launch_key {
+        uint32_t process, correlation;
+    } key;
+    uint32_t call_correlation; /* The key's, unless this is an alias. */
+    uint32_t thread, stack;
+    uint32_t last_job; /* Its index in `recent`, plus one; 0 until one has arrived. */
+    int64_t start, end;
+};
+
+void bb_jobs_init(struct bb_jobs *jobs)
+{
+    *jobs = (struct bb_jobs){ .launches = { BB_MAP_OF(struct launch), BB_MAP_OF(struct launch) } };
+}
+
+void bb_jobs_deinit(struct bb_jobs *jobs)
+{
+    bb_vec_free(&jobs->recent);
+    bb_map_free(&jobs->launches[0]);
+    bb_map_free(&jobs->launches[1]);
+}
+
+static struct launch *find_launch(const struct bb_jobs *jobs, uint32_t process, uint32_t correlation)
+{
+    struct launch_key key = { process, correlation };
+    struct launch *launch = bb_map_find(&jobs->launches[0], &key);
+    return launch ? launch : bb_map_find(&jobs->launches[1], &key);
+}
+
+void bb_jobs_add_launch(struct bb_jobs *jobs, const struct bb_track *track,
+                        const struct bb_call *call, uint32_t correlation)
+{
+    struct launch_key key = { track->process, correlation };
+    *(struct launch *)bb_map_put(&jobs->launches[0], &key, NULL) = (struct launch){
+        .key = key,
+        .call_correlation = call->correlation,
+        .thread = track->id,
+        .stack = call->stack,
+        .start = call->start,
+        .end = call->end,
+    };
+}
+
+static int by_end(const void *a, const void *b)
+{
+    const struct bb_work *left = a, *right = b;
+    return left->end != right->end ? BB_COMPARE(left->end, right->end)
+                                   : BB_COMPARE(left->start, right->start);
+}
+
+static void join(struct bb_jobs *jobs, struct bb_job *job)
+{
+    const struct bb_work *work = &job->work;
+    struct launch *launch = find_launch(jobs, work->process, work->correlation);
+    if (launch && launch->call_correlation != work->correlation)
+        launch = find_launch(jobs, work->process, launch->call_correlation);
+    if (!launch)
+        return;
+    launch->last_job = (uint32_t)(job - jobs->recent.items) + 1;
+    job->thread = launch->thread;
+    job->stack = job->stack ? job->stack : launch->stack;
+    job->called = BB_MIN(launch->start, work->start);
+    /* A call that lasts into its own work is already waiting for it. */
+    job->queued = launch->end <= work->start ? launch->end
+                  : work->kind == BB_OPERATION_COPY || work->start - job->called > LAUNCH_LATENCY
+                      ? job->called
+                      : work->start;
+}
+
+void bb_jobs_join(struct bb_jobs *jobs)
+{
+    bb_vec_sort(&jobs->recent, by_end);
+    bb_each(job, &jobs->recent)
+        join(jobs, job);
+}
+
+void bb_jobs_forget(struct bb_jobs *jobs, int64_t time)
+{
+    bb_vec_keep(job, &jobs->recent, !job->is_counted || job->work.end > time);
+    const struct bb_map *older = &jobs->launches[1];
+    bool older_is_settled =
+        older->count == 0 || ((struct launch *)bb_map_at(older, older->count - 1))->start < time;
+    if (jobs->launches[0].count >= LAUNCHES_PER_TABLE && older_is_settled) {
+        bb_map_free(&jobs->launches[1]);
+        jobs->launches[1] = jobs->launches[0];
+        jobs->launches[0] = BB_MAP_OF(struct launch);
+    }
+}
+
+bool bb_jobs_has_answer(const struct bb_jobs *jobs, const struct bb_track *track,
+                        const struct bb_call *call)
+{
+    const struct launch *launch = find_launch(jobs, track->process, call->correlation);
+    return launch && launch->last_job;
+}
+
+static const struct bb_job *own_job(const struct bb_jobs *jobs, const struct bb_track *track,
+                                    const struct bb_call *call)
+{
+    const struct launch *launch = find_launch(jobs, track->process, call->correlation);
+    if (!launch || launch->last_job == 0 || launch->last_job > jobs->recent.count)
+        return NULL;
+    /* The index is stale if the job has been forgotten since. */
+    const struct bb_job *job = &jobs->recent.items[launch->last_job - 1];
+    return job->thread == track->id && job->called == BB_MIN(call->start, job->work.start) ? job
+                                                                                          : NULL;
+}
+
+static size_t count_ended_by(const struct bb_jobs *jobs, int64_t time)
+{
+    return bb_vec_search(job, &jobs->recent, job->work.end > time);
+}
+
+/* Of the jobs launched before the call, the last to end during it. */
+static const struct bb_job *last_to_end_in(const struct bb_jobs *jobs, uint32_t process,
+                                           const struct bb_call *call)
+{
+    size_t at = count_ended_by(jobs, BB_MIN(call->end, INT64_MAX - CLOCK_SLACK) + CLOCK_SLACK);
+    for (int left = SEARCH_LIMIT; at > 0 && left > 0; left--) {
+        const struct bb_job *job = &jobs->recent.items[--at];
+        if (job->work.end <= call->start)
+            break;
+        if (job->work.process == process && (job->called < call->start || !job->thread))
+            return job;
+    }
+    return NULL;
+}
+
+const struct bb_job *bb_jobs_awaited_by(const struct bb_jobs *jobs, const struct bb_track *track,
+                                        const struct bb_call *call)
+{
+    if (call->kind == BB_CALL_SYNC || call->kind == BB_CALL_MEMORY)
+        return last_to_end_in(jobs, track->process, call);
+    if (call->kind == BB_CALL_OTHER || (call->kind == BB_CALL_LAUNCH && call->end - call->start < SLOW_LAUNCH))
+        return NULL;
+    const struct bb_job *own = own_job(jobs, track, call);
+    if (!own)
+        return NULL;
+
+    const struct bb_work *work = &own->work;
+    bool ended_inside = work->end - CLOCK_SLACK <= call->end;
+    if (call->kind == BB_CALL_COPY && work->start < call->end && (ended_inside || work->is_pageable))
+        return own;
+    /* As under CUDA_LAUNCH_BLOCKING. A tiny kernel merely outruns the call's return. */
+    if (ended_inside && work->end - work->start > LAUNCH_LATENCY)
+        return own;
+    size_t ahead = (size_t)(own - jobs->recent.items) - count_ended_by(jobs, call->start);
+    bool queue_is_full = work->end > call->start && ahead >= FULL_QUEUE;
+    /* A copy from pageable memory first drains its stream, and may return before it starts. */
+    return queue_is_full || work->is_pageable ? last_to_end_in(jobs, track->process, call) : NULL;
+}
+
+/* The job that `job` had to wait for; NULL if it waited only for its own launch. */
+static const struct bb_job *job_before(const struct bb_jobs *jobs, const struct bb_job *job)
+{
+    const struct bb_work *work = &job->work;
+    /* Only a late start is put down to another stream, since unrelated work ends all the time. */
+    bool is_late = work->start - job->queued > LAUNCH_LATENCY;
+    const struct bb_job *elsewhere = NULL;
+    size_t at = BB_MIN(count_ended_by(jobs, work->start + CLOCK_SLACK),
+                       (size_t)(job - jobs->recent.items));
+    for (int left = SEARCH_LIMIT; at > 0 && left > 0; left--) {
+        const struct bb_job *earlier = &jobs->recent.items[--at];
+        /* Where launches barely keep up, each kernel is queued just before the last one ends, yet
+         * the device idles between them. So the queue must explain more than the gap does. */
+        int64_t gap = work->start - earlier->work.end;
+        if (earlier->work.end - job->queued <= gap)
+            break;
+        if (earlier->work.start >= work->start || earlier->work.process != work->process)
+            continue;
+        if (earlier->work.stream == work->stream)
+            return elsewhere && gap > LAUNCH_LATENCY ? elsewhere : earlier;
+        if (is_late && !elsewhere && earlier->called <= job->called)
+            elsewhere = earlier;
+    }
+    return elsewhere;
+}
+
+const struct bb_job *bb_jobs_step_back(const struct bb_jobs *jobs, const struct bb_job **job,
+                                       int64_t *time)
+{
+    const struct bb_job *current = *job;
+    *job = job_before(jobs, current);
+    int64_t start = *job ? BB_MIN((*job)->work.end, current->work.start) : current->queued;
+    *time = BB_MIN(*time, start);
+    return current;
+}
+
+const struct bb_job *bb_jobs_in_flight(const struct bb_jobs *jobs, uint32_t process, int64_t time)
+{
+    for (size_t at = jobs->recent.count; at > 0 && jobs->recent.items[at - 1].work.end > time; at--) {
+        const struct bb_job *job = &jobs->recent.items[at - 1];
+        if (job->work.process == process && job->queued < time)
+            return job;
+    }
+    return NULL;
+}
+
+enum bb_cause bb_job_cause(const struct bb_job *job)
+{
+    return job->work.kind == BB_OPERATION_COPY         ? BB_CAUSE_TRANSFER
+           : job->work.kind == BB_OPERATION_COLLECTIVE ? BB_CAUSE_COMM
+                                                       : BB_CAUSE_GPU;
+}

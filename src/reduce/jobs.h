@@ -1,0 +1,52 @@
+/* Device work joined to the calls that launched it, and what each piece of it waited for. */
+#pragma once
+
+#include "base/map.h"
+#include "reduce/track.h"
+
+/* Work, and its launch. */
+struct bb_job {
+    struct bb_work work;
+    uint32_t thread, stack; /* 0 until the launch is known. */
+    int64_t called;         /* When that call began. */
+    int64_t queued;         /* When the host's part was over. */
+    bool is_counted;
+};
+
+struct bb_jobs {
+    BB_VEC(struct bb_job) recent; /* By their ends, after bb_jobs_join(). */
+    /* Launches by correlation, the newer first. The older table is dropped as the newer fills. */
+    struct bb_map launches[2];
+};
+
+void bb_jobs_init(struct bb_jobs *jobs);
+void bb_jobs_deinit(struct bb_jobs *jobs);
+
+void bb_jobs_add_launch(struct bb_jobs *jobs, const struct bb_track *track,
+                        const struct bb_call *call, uint32_t correlation);
+
+/* Joins what has arrived. Pointers to jobs hold from here until `recent` next changes. */
+void bb_jobs_join(struct bb_jobs *jobs);
+
+/* Drops the jobs that were counted and ended by `time`, and launches long before it. */
+void bb_jobs_forget(struct bb_jobs *jobs, int64_t time);
+
+/* Whether any of the work that the call queued has arrived. */
+bool bb_jobs_has_answer(const struct bb_jobs *jobs, const struct bb_track *track,
+                        const struct bb_call *call);
+
+/* The job that the call waited for, or NULL if it did not wait. */
+const struct bb_job *bb_jobs_awaited_by(const struct bb_jobs *jobs, const struct bb_track *track,
+                                        const struct bb_call *call);
+
+/* Of the process's jobs that are queued or running at `time`, the one that ends last; or NULL. */
+const struct bb_job *bb_jobs_in_flight(const struct bb_jobs *jobs, uint32_t process, int64_t time);
+
+/* One step back along the chain of jobs that kept the device busy up to *time: returns the job that
+ * the stretch before *time counts with, moves *time to that stretch's start, and moves *job on to
+ * the next. When *job becomes NULL, *time is the launch that started the chain. */
+const struct bb_job *bb_jobs_step_back(const struct bb_jobs *jobs, const struct bb_job **job,
+                                       int64_t *time);
+
+/* The cause of waiting for it. */
+enum bb_cause bb_job_cause(const struct bb_job *job);

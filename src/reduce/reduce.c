@@ -1,0 +1,277 @@
+#include "reduce/reduce.h"
+
+#include "base/clock.h"
+#include "reduce/path.h"
+#include "reduce/spans.h"
+
+/* A stretch is settled with this much of what follows in view. */
+#define LOOKAHEAD (200 * BB_MS)
+
+/* Work that has not arrived holds everything up, but only for so long and so many calls. */
+#define LONGEST_HOLD (30 * BB_SECOND)
+#define MOST_CALLS_HELD 1000000
+
+/* A launch is given up once its thread's launches from this much later have been answered. */
+#define OVERTAKEN_AFTER (2 * BB_SECOND)
+
+struct bb_reducer {
+    struct bb_catalog *catalog;
+    BB_VEC(uint32_t) parents; /* Of each process, by id less one. */
+    uint32_t thread_count;
+    bb_track_list tracks;
+    struct bb_track *root;
+    struct bb_jobs jobs;
+    struct bb_totals totals;
+};
+
+struct bb_reducer *bb_reducer_create(struct bb_catalog *catalog)
+{
+    struct bb_reducer *reducer = bb_alloc(1, sizeof *reducer);
+    reducer->catalog = catalog;
+    bb_jobs_init(&reducer->jobs);
+    bb_totals_init(&reducer->totals, catalog->writer);
+    return reducer;
+}
+
+static void destroy_track(struct bb_track *track)
+{
+    bb_vec_free(&track->segments);
+    bb_vec_free(&track->calls);
+    bb_vec_free(&track->spans);
+    free(track);
+}
+
+void bb_reducer_destroy(struct bb_reducer *reducer)
+{
+    bb_each(track, &reducer->tracks)
+        destroy_track(*track);
+    bb_vec_free(&reducer->tracks);
+    bb_vec_free(&reducer->parents);
+    bb_jobs_deinit(&reducer->jobs);
+    bb_totals_deinit(&reducer->totals);
+    free(reducer);
+}
+
+uint32_t bb_reducer_add_process(struct bb_reducer *reducer, uint32_t parent)
+{
+    bb_vec_push(&reducer->parents, parent);
+    return (uint32_t)reducer->parents.count;
+}
+
+struct bb_track *bb_reducer_add_thread(struct bb_reducer *reducer, uint32_t process, bool is_main)
+{
+    struct bb_track *track = bb_alloc(1, sizeof *track);
+    *track = (struct bb_track){ .id = ++reducer->thread_count,
+                                .process = process,
+                                .parent_process = reducer->parents.items[process - 1],
+                                .is_main = is_main,
+                                .last_worked = INT64_MIN / 2 };
+    bb_vec_push(&reducer->tracks, track);
+    if (is_main && !reducer->root)
+        reducer->root = track;
+    return track;
+}
+
+uint32_t bb_track_id(const struct bb_track *track)
+{
+    return track->id;
+}
+
+void bb_track_add_segment(struct bb_track *track, struct bb_segment segment)
+{
+    struct bb_segment *last = bb_vec_last(&track->segments);
+    if (last && last->end == segment.start && last->stack == segment.stack &&
+        last->cause == segment.cause && last->peer == segment.peer &&
+        last->is_blocked == segment.is_blocked)
+        last->end = segment.end;
+    else
+        bb_vec_push(&track->segments, segment);
+}
+
+void bb_reducer_add_call(struct bb_reducer *reducer, struct bb_track *track, struct bb_call call)
+{
+    const struct bb_call *last = bb_vec_last(&track->calls);
+    if (last && last->end == BB_STILL_OPEN)
+        track->calls.count--;
+    bb_vec_push(&track->calls, call);
+    if (call.kind == BB_CALL_LAUNCH || call.kind == BB_CALL_COPY || call.has_queued)
+        bb_jobs_add_launch(&reducer->jobs, track, &call, call.correlation);
+}
+
+void bb_reducer_add_alias(struct bb_reducer *reducer, struct bb_track *track, uint32_t correlation)
+{
+    const struct bb_call *call = bb_vec_last(&track->calls);
+    if (call)
+        bb_jobs_add_launch(&reducer->jobs, track, call, correlation);
+}
+
+void bb_track_close(struct bb_track *track)
+{
+    track->is_closed = true;
+}
+
+void bb_reducer_add_work(struct bb_reducer *reducer, struct bb_work work)
+{
+    bb_vec_push(&reducer->jobs.recent,
+                (struct bb_job){ .work = work, .called = work.start, .queued = work.start });
+}
+
+/* When the track made its first launch that is still worth waiting for, or INT64_MAX. Those before
+ * `oldest` are not. */
+static int64_t first_pending_launch(const struct bb_jobs *jobs, struct bb_track *track,
+                                    int64_t oldest)
+{
+    bb_each(call, &track->calls) {
+        if (call->has_queued && bb_jobs_has_answer(jobs, track, call)) {
+            call->has_queued = false;
+            track->answered_launch = BB_MAX(track->answered_launch, call->start);
+        }
+    }
+    bb_each(call, &track->calls) {
+        if (!call->has_queued)
+            continue;
+        if (call->start >= oldest && track->answered_launch < call->start + OVERTAKEN_AFTER)
+            return call->start;
+        call->has_queued = false;
+        track->lost_launch = call->start;
+    }
+    if (track->answered_launch > track->lost_launch)
+        track->lost_launch = 0;
+    return INT64_MAX;
+}
+
+/* How far host and device are both known. */
+static int64_t find_horizon(struct bb_reducer *reducer, int64_t time, int64_t oldest)
+{
+    bb_jobs_join(&reducer->jobs);
+    bb_each(track, &reducer->tracks) {
+        int64_t pending = first_pending_launch(&reducer->jobs, *track, oldest);
+        time = BB_MIN(time, pending);
+    }
+    return time;
+}
+
+/* A library's own thread, such as PyTorch's for the backward pass, launches from no Python frame.
+ * Its work is put down to where the main thread then stood, which is the line that waits for it. */
+static void lend_stacks(struct bb_reducer *reducer)
+{
+    const struct bb_track *main = NULL;
+    bb_each(job, &reducer->jobs.recent) {
+        if (job->stack || !job->thread)
+            continue;
+        if (!main || main->process != job->work.process) {
+            main = NULL;
+            bb_each(track, &reducer->tracks)
+                if ((*track)->is_main && (*track)->process == job->work.process)
+                    main = *track;
+        }
+        if (!main)
+            continue;
+        size_t at = bb_vec_search(segment, &main->segments, segment->end > job->called);
+        if (at < main->segments.count && main->segments.items[at].start <= job->called)
+            job->stack = main->segments.items[at].stack;
+    }
+}
+
+static int by_start(const void *a, const void *b)
+{
+    const struct bb_job *const *left = a, *const *right = b;
+    return BB_COMPARE((*left)->work.start, (*right)->work.start);
+}
+
+static void count_jobs(struct bb_reducer *reducer, int64_t before)
+{
+    BB_VEC(struct bb_job *) due = { 0 };
+    bb_each(job, &reducer->jobs.recent)
+        if (!job->is_counted && job->work.start < before)
+            bb_vec_push(&due, job);
+    bb_vec_sort(&due, by_start);
+    bb_each(job, &due) {
+        bb_totals_add_job(&reducer->totals, *job);
+        (*job)->is_counted = true;
+    }
+    bb_vec_free(&due);
+}
+
+/* Counts what the track did before `end`, and drops it. */
+static void count_track(struct bb_totals *totals, struct bb_track *track, int64_t end)
+{
+    bb_each(span, &track->spans) {
+        bb_totals_add_thread(totals, track->id, &span->segment);
+        if (span->segment.start < end && !span->segment.is_blocked)
+            track->last_worked = BB_MIN(span->segment.end, end);
+    }
+    bb_vec_keep(segment, &track->segments, segment->end > end);
+    if (track->segments.count)
+        track->segments.items[0].start = BB_MAX(track->segments.items[0].start, end);
+
+    /* A call in which the thread died ends with the thread. */
+    struct bb_call *last = bb_vec_last(&track->calls);
+    if (track->is_closed && track->segments.count == 0 && last && last->end > end) {
+        const struct bb_span *final = bb_vec_last(&track->spans);
+        last->end = BB_MAX(last->start, final ? final->segment.end : last->start);
+    }
+    bb_each(call, &track->calls)
+        if (call->end <= end)
+            bb_totals_add_call(totals, track->id, call);
+    bb_vec_keep(call, &track->calls, call->end > end);
+}
+
+static bool keep_track(const struct bb_reducer *reducer, struct bb_track *track)
+{
+    if (!track->is_closed || track->segments.count || track->calls.count || track == reducer->root)
+        return true;
+    destroy_track(track);
+    return false;
+}
+
+static void settle(struct bb_reducer *reducer, int64_t end, int64_t horizon, int64_t jobs_before)
+{
+    struct bb_totals *totals = &reducer->totals;
+    bb_totals_begin(totals, end);
+    lend_stacks(reducer);
+    bb_each(track, &reducer->tracks)
+        bb_spans_build(*track, &reducer->jobs, horizon);
+    if (reducer->root)
+        bb_path_settle(totals, reducer->catalog, &reducer->tracks, reducer->root, &reducer->jobs,
+                       horizon);
+    count_jobs(reducer, jobs_before);
+    bb_each(track, &reducer->tracks)
+        count_track(totals, *track, end);
+    bb_totals_write(totals);
+
+    bb_vec_keep(track, &reducer->tracks, keep_track(reducer, *track));
+    bb_jobs_forget(&reducer->jobs, end - LOOKAHEAD);
+}
+
+void bb_reducer_advance(struct bb_reducer *reducer, int64_t time)
+{
+    size_t calls_held = 0;
+    bb_each(track, &reducer->tracks)
+        calls_held += (*track)->calls.count;
+    int64_t oldest = calls_held > MOST_CALLS_HELD ? (reducer->totals.end + time) / 2
+                                                  : time - LONGEST_HOLD;
+    int64_t horizon = find_horizon(reducer, time, oldest);
+
+    /* Whether the host's time beside a running job is hidden shows only once that job has ended. */
+    int64_t end = horizon - LOOKAHEAD;
+    bb_each(job, &reducer->jobs.recent)
+        if (job->work.end > horizon - LOOKAHEAD / 2)
+            end = BB_MIN(end, BB_MAX(job->queued, oldest - LOOKAHEAD));
+    if (end > reducer->totals.end)
+        settle(reducer, end, horizon, end);
+}
+
+void bb_reducer_finish(struct bb_reducer *reducer, int64_t time)
+{
+    time = BB_MAX(time, reducer->totals.end);
+    bb_each(track, &reducer->tracks) {
+        bb_track_close(*track);
+        bb_vec_keep(segment, &(*track)->segments, segment->start < time);
+        struct bb_segment *last = bb_vec_last(&(*track)->segments);
+        if (last)
+            last->end = BB_MIN(last->end, time);
+    }
+    find_horizon(reducer, time, INT64_MAX);
+    settle(reducer, time, time, INT64_MAX);
+}

@@ -1,0 +1,44 @@
+/* The reduce stage: one streaming pass from events to the profile's totals and timeline.
+ *
+ * It holds only the last moments of the run. Device work arrives late, and whether the host's time
+ * mattered shows only at a later wait, so each stretch is settled once that can no longer change. */
+#pragma once
+
+#include "profile/catalog.h"
+#include "reduce/events.h"
+
+struct bb_reducer;
+
+/* One thread's events. */
+struct bb_track;
+
+/* The catalog must outlive the reducer. */
+struct bb_reducer *bb_reducer_create(struct bb_catalog *catalog);
+void bb_reducer_destroy(struct bb_reducer *reducer);
+
+/* Returns the new process's id. The first is the root, whose `parent` is 0, and on whose main
+ * thread the critical path starts. */
+uint32_t bb_reducer_add_process(struct bb_reducer *reducer, uint32_t parent);
+
+/* The track belongs to the reducer, and may be used until bb_track_close(). */
+struct bb_track *bb_reducer_add_thread(struct bb_reducer *reducer, uint32_t process, bool is_main);
+
+uint32_t bb_track_id(const struct bb_track *track);
+
+/* Segments come in order, and so do calls. A call replaces one that is still open. */
+void bb_track_add_segment(struct bb_track *track, struct bb_segment segment);
+void bb_reducer_add_call(struct bb_reducer *reducer, struct bb_track *track, struct bb_call call);
+
+/* Work that bears `correlation` belongs to the track's last call too. */
+void bb_reducer_add_alias(struct bb_reducer *reducer, struct bb_track *track, uint32_t correlation);
+
+void bb_track_close(struct bb_track *track);
+
+/* In any order, and before or after its call. */
+void bb_reducer_add_work(struct bb_reducer *reducer, struct bb_work work);
+
+/* Promises that each open track's segments reach `time`. Writes whatever is settled by then. */
+void bb_reducer_advance(struct bb_reducer *reducer, int64_t time);
+
+/* Writes all that is left. The recording ended at `time`. */
+void bb_reducer_finish(struct bb_reducer *reducer, int64_t time);
