@@ -1,0 +1,239 @@
+#include "record/native/module.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#define VDSO "[vdso]"
+
+struct function_entry {
+    uint64_t key;
+    struct bb_function *function;
+};
+
+struct place_entry {
+    uint64_t key;
+    struct bb_place *place;
+};
+
+static enum bb_owner owner_by_name(const char *name)
+{
+    static const char *const runtime[] = { "libc.so",  "libc-2.",   "libm.so",  "libm-2.",
+                                           "ld-linux", "ld-2.",     "ld-musl",  "libpthread",
+                                           "libdl.so", "libdl-2.",  "librt.so", "librt-2.",
+                                           VDSO,       "[vsyscall]" };
+    for (size_t i = 0; i < BB_COUNT(runtime); i++)
+        if (bb_starts_with(name, runtime[i]))
+            return BB_OWNER_RUNTIME;
+    return strcmp(name, "libboundby-agent.so") == 0 ? BB_OWNER_AGENT : BB_OWNER_OTHER;
+}
+
+static struct bb_module *add_module(struct bb_modules *modules, const char *path,
+                                    struct bb_file_id file)
+{
+    struct bb_module *module = bb_alloc(1, sizeof *module);
+    *module = (struct bb_module){
+        .path = bb_strdup(path),
+        .file = file,
+        .owner = owner_by_name(bb_path_name(path)),
+        .functions = BB_MAP_OF(struct function_entry),
+        .places = BB_MAP_OF(struct place_entry),
+    };
+    bb_vec_push(&modules->all, module);
+    return module;
+}
+
+static void destroy_module(struct bb_module *module)
+{
+    bb_map_each(struct place_entry, entry, &module->places) {
+        free(entry->place->rule);
+        free(entry->place->frames);
+        free(entry->place);
+    }
+    bb_map_each(struct function_entry, entry, &module->functions) {
+        free(entry->function->name);
+        free(entry->function);
+    }
+    bb_map_free(&module->places);
+    bb_map_free(&module->functions);
+    bb_lines_destroy(module->lines);
+    bb_builtins_deinit(&module->builtins);
+    bb_symbols_deinit(&module->symbols);
+    dwarf_cfi_end(module->cfi);
+    bb_image_close(&module->debug_image);
+    bb_image_close(&module->image);
+    free(module->path);
+    free(module);
+}
+
+struct bb_modules *bb_modules_create(struct bb_catalog *catalog)
+{
+    struct bb_modules *modules = bb_alloc(1, sizeof *modules);
+    modules->catalog = catalog;
+    modules->jit = add_module(modules, "[JIT code]", (struct bb_file_id){ 0 });
+    modules->unknown = add_module(modules, "[unknown]", (struct bb_file_id){ 0 });
+    return modules;
+}
+
+void bb_modules_destroy(struct bb_modules *modules)
+{
+    if (!modules)
+        return;
+    bb_each(module, &modules->all)
+        destroy_module(*module);
+    bb_vec_free(&modules->all);
+    free(modules);
+}
+
+static bool is_anonymous(const char *path)
+{
+    if (path[0] != '/')
+        return !bb_starts_with(path, "[v");
+    return bb_starts_with(path, "/memfd:") || bb_starts_with(path, "/dev/zero") ||
+           bb_starts_with(path, "/anon_hugepage") || bb_starts_with(path, "/SYSV");
+}
+
+struct bb_module *bb_modules_get(struct bb_modules *modules, const struct bb_maps_line *line)
+{
+    if (is_anonymous(line->path))
+        return modules->jit;
+    /* The newest first, since a file that is overwritten in place keeps its inode. */
+    for (size_t i = modules->all.count; i-- > 0;) {
+        struct bb_module *module = modules->all.items[i];
+        if (!bb_module_is(module, line))
+            continue;
+        if (!bb_image_is_outdated(&module->image, module->path))
+            return module;
+        break;
+    }
+    return add_module(modules, line->path, line->file);
+}
+
+bool bb_module_is(const struct bb_module *module, const struct bb_maps_line *line)
+{
+    return module->file.inode == line->file.inode && module->file.device == line->file.device &&
+           (line->file.inode || strcmp(module->path, line->path) == 0);
+}
+
+/* The later paths reach a file in another mount namespace, or one that was deleted or replaced. */
+static bool open_image(struct bb_module *module, pid_t pid, struct bb_range mapped)
+{
+    if (module->path[0] != '/')
+        return strcmp(module->path, VDSO) == 0 && bb_image_open_vdso(&module->image);
+    BB_AUTO_FREE char *in_root = bb_format("/proc/%d/root%s", pid, module->path);
+    BB_AUTO_FREE char *program = bb_format("/proc/%d/exe", pid);
+    BB_AUTO_FREE char *mapping =
+        bb_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapped.start, mapped.end);
+    const char *paths[] = { module->path, in_root, mapping, program };
+    for (size_t i = 0; i < BB_COUNT(paths); i++)
+        if (bb_image_open(&module->image, paths[i], &module->file))
+            return true;
+    return false;
+}
+
+/* conda installs its libraries under any prefix, and many of them with DWARF. */
+static bool is_conda_library(const char *path)
+{
+    for (const char *lib = path; (lib = strstr(lib, "/lib/")); lib++) {
+        BB_AUTO_FREE char *marker = bb_format("%.*s/conda-meta", (int)(lib - path), path);
+        if (access(marker, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+void bb_module_open(struct bb_module *module, pid_t pid, struct bb_range mapped)
+{
+    if (module->is_opened)
+        return;
+    module->is_opened = true;
+    module->is_library = module->owner != BB_OWNER_OTHER || bb_path_is_library(module->path) ||
+                         is_conda_library(module->path);
+    if (!open_image(module, pid, mapped))
+        return;
+    module->cfi = dwarf_getcfi_elf(module->image.elf);
+    if (bb_symbols_init(&module->symbols, &module->image, SHT_SYMTAB))
+        return;
+    if (bb_image_open_debug_file(&module->debug_image, &module->image) &&
+        bb_symbols_init(&module->symbols, &module->debug_image, SHT_SYMTAB))
+        return;
+    bb_symbols_init(&module->symbols, &module->image, SHT_DYNSYM);
+}
+
+/* Without a symbol, only the unwind information can vouch for where a function starts. */
+static struct bb_symbol symbol_at(const struct bb_module *module, uint64_t address, bool has_rule)
+{
+    struct bb_symbol symbol = { 0 };
+    if (bb_symbols_find(&module->symbols, address, &symbol) || !has_rule)
+        return symbol;
+    struct bb_range extent = bb_image_function_near(&module->image, address);
+    bool is_sizeless = bb_symbols_find(&module->symbols, extent.start, &symbol) &&
+                       symbol.extent.end == extent.start + 1;
+    return (struct bb_symbol){ extent, is_sizeless ? symbol.name : NULL };
+}
+
+static const struct bb_function *function_at(struct bb_module *module, uint64_t address,
+                                             bool has_rule)
+{
+    struct bb_symbol symbol = symbol_at(module, address, has_rule);
+    struct function_entry *entry = bb_map_put(&module->functions, &symbol.extent.start, NULL);
+    if (!entry->function) {
+        entry->function = bb_alloc(1, sizeof *entry->function);
+        entry->function->extent = symbol.extent;
+        entry->function->name = symbol.name ? bb_symbol_readable(symbol.name) : NULL;
+    }
+    return entry->function;
+}
+
+static void describe(struct bb_place *place)
+{
+    const struct bb_module *module = place->module;
+    const char *builtin = bb_builtins_find(&module->builtins, place->function->extent.start);
+    place->site = (struct bb_site){
+        .module = bb_path_name(module->path),
+        .function = place->function->name ? place->function->name : builtin,
+        .owner = builtin ? BB_OWNER_BUILTIN : module->owner,
+    };
+}
+
+void bb_module_mark_interpreter(struct bb_module *module)
+{
+    if (module->owner == BB_OWNER_INTERPRETER)
+        return;
+    module->owner = BB_OWNER_INTERPRETER;
+    module->is_library = true;
+    bb_builtins_init(&module->builtins, &module->image);
+    bb_map_each(struct place_entry, entry, &module->places)
+        describe(entry->place);
+}
+
+static struct bb_place *create_place(struct bb_module *module, uint64_t offset)
+{
+    struct bb_place *place = bb_alloc(1, sizeof *place);
+    place->module = module;
+    place->address = bb_image_code_address(&module->image, offset);
+    place->rule = bb_rule_create(module->cfi, place->address);
+    /* A handler returns to the very start of its trampoline, so we are a byte before that. */
+    bool is_signal = place->rule && place->rule->is_signal;
+    place->function = function_at(module, place->address + is_signal, place->rule != NULL);
+    describe(place);
+    return place;
+}
+
+struct bb_place *bb_module_place(struct bb_module *module, uint64_t offset)
+{
+    /* Each new place touches a few scattered pages, and the kernel maps 64 KiB around each. */
+    enum {
+        PLACES_PER_RELEASE = 64
+    };
+    uint64_t key = module->image.elf ? offset : 0;
+    struct place_entry *entry = bb_map_put(&module->places, &key, NULL);
+    if (!entry->place) {
+        entry->place = create_place(module, key);
+        if (module->places.count % PLACES_PER_RELEASE == 0)
+            bb_image_release_pages(&module->image);
+    }
+    return entry->place;
+}

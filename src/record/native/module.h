@@ -1,0 +1,63 @@
+/* A binary, and what has been learnt of its functions and addresses. */
+#pragma once
+
+#include "record/native/builtins.h"
+#include "record/native/lines.h"
+#include "record/native/native.h"
+#include "record/native/rule.h"
+#include "record/native/symbols.h"
+
+struct bb_function {
+    struct bb_range extent; /* Empty if unknown. */
+    char *name;             /* NULL if unknown. */
+};
+
+/* All that is known of a site. Callers see only `site`. */
+struct bb_place {
+    struct bb_site site;
+    struct bb_rule *rule; /* NULL if it has no unwind information. */
+    struct bb_module *module;
+    uint64_t address; /* The linker's, or 0 if the binary cannot be read. */
+    const struct bb_function *function;
+    uint32_t *frames; /* The catalog's, outermost first and ending in 0; NULL until needed. */
+};
+
+struct bb_module {
+    char *path;
+    struct bb_file_id file;
+    enum bb_owner owner;
+    bool is_opened; /* It was tried: the tables below may be empty all the same. */
+    bool is_library;
+
+    struct bb_image image, debug_image;
+    Dwarf_CFI *cfi;
+    struct bb_symbols symbols;
+    struct bb_builtins builtins;
+    struct bb_lines *lines; /* NULL until needed. */
+
+    struct bb_map functions; /* By their start. */
+    struct bb_map places;    /* By their offset in the file. */
+};
+
+struct bb_modules {
+    struct bb_catalog *catalog;
+    BB_VEC(struct bb_module *) all;
+    struct bb_module *jit;     /* Stands for all code that has no file. */
+    struct bb_module *unknown; /* Stands for all addresses that are in no mapping. */
+};
+
+/* The module of an executable mapping that is new to its process. */
+struct bb_module *bb_modules_get(struct bb_modules *modules, const struct bb_maps_line *line);
+
+/* Whether the line maps this module's file, under whatever path. */
+bool bb_module_is(const struct bb_module *module, const struct bb_maps_line *line);
+
+/* Opens the binary, which `pid` has mapped at `mapped`, unless that was tried before. */
+void bb_module_open(struct bb_module *module, pid_t pid, struct bb_range mapped);
+
+/* Also corrects the sites that it already has. It must be open. */
+void bb_module_mark_interpreter(struct bb_module *module);
+
+/* The place at this offset in the file. The module must be open, and owns it. */
+__attribute__((returns_nonnull)) struct bb_place *bb_module_place(struct bb_module *module,
+                                                                  uint64_t offset);

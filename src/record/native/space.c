@@ -1,0 +1,209 @@
+#include "record/native/space.h"
+
+#include "base/clock.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <sys/uio.h>
+
+/* Reading the maps takes a millisecond with PyTorch loaded. Reads that find nothing new may take a
+ * hundredth of our time, and may borrow a second's worth of that for each level of trust. So
+ * garbage on a stack never delays the finding of a library that is running. */
+#define WASTE_RATIO 100
+#define CREDIT_PER_TRUST BB_SECOND
+
+/* Nobody tells us when JIT code is unmapped, and a library may then take its addresses. */
+#define JIT_LIFETIME (250 * BB_MS)
+
+struct mapping {
+    struct bb_range range;
+    uint64_t offset;
+    struct bb_module *module;
+    bool is_gone; /* Kept, until another takes its place, for the samples that are on their way. */
+};
+
+typedef BB_VEC(struct mapping) mappings;
+
+struct bb_space {
+    struct bb_modules *modules;
+    pid_t pid;
+    mappings mappings; /* The executable ones, in order and apart. */
+    bool is_doubted;
+    int64_t read_at;
+    int64_t in_debt_until;
+};
+
+struct bb_space *bb_space_create(struct bb_modules *modules, pid_t pid,
+                                 const struct bb_space *parent)
+{
+    struct bb_space *space = bb_alloc(1, sizeof *space);
+    *space = (struct bb_space){ .modules = modules, .pid = pid };
+    if (parent) {
+        space->is_doubted = parent->is_doubted;
+        bb_each(mapping, &parent->mappings)
+            bb_vec_push(&space->mappings, *mapping);
+    }
+    return space;
+}
+
+void bb_space_destroy(struct bb_space *space)
+{
+    if (!space)
+        return;
+    bb_vec_free(&space->mappings);
+    free(space);
+}
+
+static const struct mapping *find_overlap(const mappings *all, struct bb_range range)
+{
+    size_t index = bb_vec_search(mapping, all, mapping->range.end > range.start);
+    return index < all->count && all->items[index].range.start < range.end ? &all->items[index]
+                                                                           : NULL;
+}
+
+static const struct mapping *find(const struct bb_space *space, uint64_t address)
+{
+    return find_overlap(&space->mappings, (struct bb_range){ address, address + 1 });
+}
+
+static int compare_mappings(const void *left, const void *right)
+{
+    const struct mapping *a = left, *b = right;
+    return BB_COMPARE(a->range.start, b->range.start);
+}
+
+static mappings parse(struct bb_space *space, char *text)
+{
+    mappings fresh = { 0 };
+    struct bb_maps_line line;
+    for (uint64_t end = 0; bb_maps_next(&text, &line);) {
+        /* A line can repeat when the maps change while they are read. */
+        if (!line.is_executable || line.start < end)
+            continue;
+        end = line.end;
+        const struct mapping *old = find(space, line.start);
+        bool is_known =
+            old && !old->is_gone && !space->is_doubted && bb_module_is(old->module, &line);
+        struct bb_module *module = is_known ? old->module : bb_modules_get(space->modules, &line);
+        bb_vec_push(&fresh,
+                    (struct mapping){ { line.start, line.end }, line.offset, module, false });
+    }
+    return fresh;
+}
+
+/* `is_complete`: what the text lacks has been unmapped. */
+static void merge(struct bb_space *space, char *text, bool is_complete)
+{
+    mappings fresh = parse(space, text);
+    bb_vec_keep(old, &space->mappings,
+                !find_overlap(&fresh, old->range) &&
+                    !(is_complete && old->module == space->modules->jit));
+    bb_each(old, &space->mappings)
+        old->is_gone |= is_complete;
+    bb_each(mapping, &fresh)
+        bb_vec_push(&space->mappings, *mapping);
+    bb_vec_sort(&space->mappings, compare_mappings);
+    bb_vec_free(&fresh);
+}
+
+void bb_space_add_maps(struct bb_space *space, const char *text, size_t size)
+{
+    BB_AUTO_FREE char *copy = bb_allocated(strndup(text, size));
+    merge(space, copy, false);
+}
+
+void bb_space_doubt_maps(struct bb_space *space)
+{
+    space->is_doubted = true;
+}
+
+bool bb_space_has_module(const struct bb_space *space, const char *prefix)
+{
+    bb_each(mapping, &space->mappings)
+        if (!mapping->is_gone && bb_starts_with(bb_path_name(mapping->module->path), prefix))
+            return true;
+    return false;
+}
+
+static bool is_current(const struct bb_space *space, const struct mapping *mapping)
+{
+    return mapping && !mapping->is_gone && !space->is_doubted &&
+           (mapping->module != space->modules->jit || bb_now() - space->read_at < JIT_LIFETIME);
+}
+
+static const struct mapping *find_afresh(struct bb_space *space, uint64_t address,
+                                         enum bb_trust trust)
+{
+    const struct mapping *mapping = find(space, address);
+    if (trust == BB_TRUST_NONE || is_current(space, mapping))
+        return mapping;
+    int64_t now = bb_now();
+    if (space->in_debt_until - now > trust * CREDIT_PER_TRUST)
+        return mapping;
+
+    const struct bb_module *before = mapping ? mapping->module : NULL;
+    int64_t started = bb_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    BB_AUTO_FREE char *text = bb_maps_read(space->pid);
+    if (text[0])
+        merge(space, text, true);
+    space->is_doubted = false;
+    space->read_at = now;
+    mapping = find(space, address);
+    if (!mapping || mapping->module == before) {
+        int64_t wasted = bb_clock_read(CLOCK_THREAD_CPUTIME_ID) - started;
+        space->in_debt_until = BB_MAX(space->in_debt_until, now) + wasted * WASTE_RATIO;
+    }
+    return mapping;
+}
+
+bool bb_space_locate(struct bb_space *space, uint64_t address, enum bb_trust trust,
+                     struct bb_location *out)
+{
+    const struct mapping *mapping = find_afresh(space, address, trust);
+    if (!mapping)
+        return false;
+    bb_module_open(mapping->module, space->pid, mapping->range);
+    *out =
+        (struct bb_location){ mapping->module, address - mapping->range.start + mapping->offset };
+    return true;
+}
+
+struct bb_place *bb_space_place(struct bb_space *space, uint64_t address, enum bb_trust trust)
+{
+    struct bb_location location;
+    return bb_space_locate(space, address, trust, &location)
+               ? bb_module_place(location.module, location.offset)
+               : NULL;
+}
+
+struct bb_place *bb_space_unknown_place(struct bb_space *space)
+{
+    bb_module_open(space->modules->unknown, space->pid, (struct bb_range){ 0 });
+    return bb_module_place(space->modules->unknown, 0);
+}
+
+uint64_t bb_space_peek(const struct bb_space *space, uint64_t address)
+{
+    uint64_t word;
+    struct iovec ours = { &word, sizeof word }, theirs = { (void *)address, sizeof word };
+    return process_vm_readv(space->pid, &ours, 1, &theirs, 1, 0) == sizeof word ? word : 0;
+}
+
+void bb_space_set_python(struct bb_space *space, const struct bb_py_interpreter *python,
+                         struct bb_memory *memory)
+{
+    (void)memory; /* All comes from the binary, which outlasts the process. */
+    struct bb_location location;
+    if (!bb_space_locate(space, python->symbols.evaluator, BB_TRUST_EXECUTED, &location))
+        return;
+    bb_module_mark_interpreter(location.module);
+
+    /* The launcher of a shared libpython holds little but main(). */
+    bb_each(mapping, &space->mappings) {
+        const char *name = bb_path_name(mapping->module->path);
+        if (bb_starts_with(name, "python") && !strstr(name, ".so")) {
+            bb_module_open(mapping->module, space->pid, mapping->range);
+            bb_module_mark_interpreter(mapping->module);
+        }
+    }
+}

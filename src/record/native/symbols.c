@@ -1,0 +1,128 @@
+#include "record/native/symbols.h"
+
+#include "base/text.h"
+
+#include <gelf.h>
+#include <libiberty/demangle.h>
+
+/* Eight bytes each, since PyTorch has half a million. No code model reaches past 4 GiB. */
+struct bb_symbol_place {
+    uint32_t address;
+    uint32_t index;
+};
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct bb_symbol_place *a = left, *b = right;
+    return a->address != b->address ? BB_COMPARE(a->address, b->address)
+                                    : BB_COMPARE(a->index, b->index);
+}
+
+static bool is_function(const GElf_Sym *symbol)
+{
+    int type = GELF_ST_TYPE(symbol->st_info);
+    bool is_assembly = type == STT_NOTYPE && symbol->st_size > 0;
+    return (type == STT_FUNC || type == STT_GNU_IFUNC || is_assembly) &&
+           symbol->st_shndx != SHN_UNDEF && symbol->st_name != 0;
+}
+
+bool bb_symbols_init(struct bb_symbols *symbols, const struct bb_image *image, uint32_t type)
+{
+    *symbols = (struct bb_symbols){ 0 };
+    Elf_Scn *section = bb_image_section(image, type);
+    GElf_Shdr header;
+    if (!section || !gelf_getshdr(section, &header))
+        return false;
+    Elf_Data *table = elf_getdata(section, NULL);
+    Elf_Data *names = elf_getdata(elf_getscn(image->elf, header.sh_link), NULL);
+    if (!table || !names || !names->d_buf)
+        return false;
+    symbols->table = table;
+    symbols->names = (struct bb_bytes){ names->d_buf, names->d_size };
+
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(table, i, &symbol); i++)
+        if (is_function(&symbol) && symbol.st_value <= UINT32_MAX)
+            bb_vec_push(&symbols->places, (struct bb_symbol_place){ symbol.st_value, i });
+    bb_vec_sort(&symbols->places, compare_places);
+    bb_image_release_pages(image);
+    return true;
+}
+
+void bb_symbols_deinit(struct bb_symbols *symbols)
+{
+    bb_vec_free(&symbols->places);
+}
+
+static const char *name_of(const struct bb_symbols *symbols, const GElf_Sym *symbol)
+{
+    if (symbol->st_name >= symbols->names.size)
+        return NULL;
+    const char *name = (const char *)symbols->names.data + symbol->st_name;
+    return memchr(name, '\0', symbols->names.size - symbol->st_name) && name[0] ? name : NULL;
+}
+
+/* Lowest for the alias that a programmer would have written: `read`, not `__libc_read`. */
+static uint64_t obscurity(const GElf_Sym *symbol, const char *name)
+{
+    uint64_t is_local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
+    return strspn(name, "_") << 33 | is_local << 32 | strcspn(name, "@");
+}
+
+bool bb_symbols_find(const struct bb_symbols *symbols, uint64_t address, struct bb_symbol *out)
+{
+    /* Identical functions are folded into one, which may then have thousands of names. */
+    enum {
+        MOST_ALIASES = 16
+    };
+    const struct bb_symbol_place *places = symbols->places.items;
+    size_t end = bb_vec_search(place, &symbols->places, place->address > address);
+    uint64_t least = UINT64_MAX;
+    for (size_t i = end; i > 0 && end - i < MOST_ALIASES; i--) {
+        GElf_Sym symbol;
+        if (places[i - 1].address != places[end - 1].address ||
+            !gelf_getsym(symbols->table, (int)places[i - 1].index, &symbol))
+            break;
+        struct bb_range extent = { symbol.st_value, symbol.st_value + BB_MAX(symbol.st_size, 1) };
+        const char *name = bb_range_holds(extent, address) ? name_of(symbols, &symbol) : NULL;
+        if (name && obscurity(&symbol, name) <= least) {
+            least = obscurity(&symbol, name);
+            *out = (struct bb_symbol){ extent, name };
+        }
+    }
+    return least != UINT64_MAX;
+}
+
+/* By name, and not at the first dot, since Go's and Rust's names have dots of their own. */
+static void drop_suffixes(char *name)
+{
+    static const char *const suffixes[] = { "@",     ".isra.",     ".part.",      ".constprop.",
+                                            ".cold", ".lto_priv.", ".localalias", ".llvm.",
+                                            ".warm", ".org.",      ".__uniq.",    ".specialized." };
+    for (size_t i = 0; i < BB_COUNT(suffixes); i++) {
+        char *suffix = strstr(name, suffixes[i]);
+        if (!suffix || suffix == name)
+            continue;
+        char next = suffix[strlen(suffixes[i])];
+        if (i == 0 || bb_ends_with(suffixes[i], ".") || next == '.' || next == '\0')
+            *suffix = '\0';
+    }
+}
+
+char *bb_symbol_readable(const char *name)
+{
+    /* The demangler's own limit refuses many of PyTorch's names. This one still bounds its stack.
+     */
+    enum {
+        LONGEST_MANGLED = 4096
+    };
+    char *plain = bb_strdup(name);
+    drop_suffixes(plain);
+    char *demangled = strlen(plain) <= LONGEST_MANGLED
+                          ? cplus_demangle(plain, DMGL_AUTO | DMGL_NO_RECURSE_LIMIT)
+                          : NULL;
+    if (!demangled)
+        return plain;
+    free(plain);
+    return demangled;
+}
