@@ -1,0 +1,18 @@
+/* Reports devices, streams and what ran on them, from CUPTI's activity records. */
+#pragma once
+
+#include "agent/cuda/library.h"
+
+/* Asks for the records. On failure, none is left switched on. Only for the subscriber. */
+BB_MUST_CHECK CUptiResult bb_cuda_activity_start(void);
+void bb_cuda_activity_stop(void);
+
+/* Counts the records that CUPTI has dropped as lost. Thread-safe, as is all that follows. */
+void bb_cuda_activity_count_dropped(void);
+
+struct bb_cuda_tally {
+    uint64_t lent, returned; /* Buffers. */
+    uint64_t kernels; /* Those outside graphs that came, timed or not, plus all dropped records. */
+};
+
+struct bb_cuda_tally bb_cuda_activity_tally(void);

@@ -1,0 +1,214 @@
+/* An ordinary flush withholds every buffer that has one unfinished record, and a forced one loses
+ * that record. A program that keeps its device busy thus starves the timer's flushes. The moment
+ * at which it returns from a wait is the likeliest to find all work finished, so that is when the
+ * second chance is taken. */
+#include "agent/cuda/flusher.h"
+
+#include "agent/cuda/activity.h"
+#include "agent/cuda/timebase.h"
+#include "agent/interpose.h"
+#include "agent/link.h"
+#include "base/clock.h"
+
+#include <semaphore.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+
+#define PERIOD (100 * BB_MS)
+
+/* How long an exit waits for the last flush, which may need a lock that the exiting thread has. */
+#define EXIT_PATIENCE (2 * BB_SECOND)
+
+enum {
+    /* Flushes that bring nothing may be feeding another client, whose buffers are large and few.
+     * After this many ticks, the time between them doubles. */
+    FRUITLESS_TICKS = 8,
+    /* More launches than the buffers of dozens of threads could take without asking for another. */
+    SILENT_LAUNCHES = 16384,
+};
+
+static CUpti_SubscriberHandle subscription;
+static _Atomic pid_t owner; /* 0 unless the thread was started. */
+static sem_t exiting;
+
+/* Held around flushes, so that none is under way when exit() goes on to take CUPTI apart. */
+static pthread_mutex_t flushing = PTHREAD_MUTEX_INITIALIZER;
+
+static _Atomic bool finished; /* CUPTI is not to be called again. */
+static _Atomic bool silent;   /* Records have stopped, at least for now. */
+static _Atomic bool starved;
+static _Atomic uint64_t kernels_launched;
+
+static void note_silence(void)
+{
+    static atomic_flag noted = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&noted))
+        bb_link_note("Some GPU work was not recorded, because CUPTI's records stopped while "
+                     "launches went on: if the program uses torch.profiler or another CUPTI "
+                     "client, switch that off.");
+}
+
+static void flush_locked(uint32_t flags)
+{
+    bb_cupti.ActivityFlushAll(flags);
+    bb_cuda_activity_count_dropped();
+}
+
+void bb_cuda_flusher_flush(void)
+{
+    /* The other flush may need a lock that the driver holds for the calling thread. */
+    if (atomic_load(&silent) || pthread_mutex_trylock(&flushing) != 0)
+        return;
+    if (!atomic_load(&finished))
+        flush_locked(0);
+    pthread_mutex_unlock(&flushing);
+}
+
+void bb_cuda_flusher_after_wait(void)
+{
+    if (atomic_load_explicit(&starved, memory_order_relaxed) && atomic_exchange(&starved, false))
+        bb_cuda_flusher_flush();
+}
+
+bool bb_cuda_flusher_expect(bool one_kernel)
+{
+    if (one_kernel)
+        atomic_fetch_add_explicit(&kernels_launched, 1, memory_order_relaxed);
+    return !atomic_load_explicit(&finished, memory_order_relaxed) &&
+           !atomic_load_explicit(&silent, memory_order_relaxed);
+}
+
+void bb_cuda_flusher_abandon(void)
+{
+    atomic_store(&finished, true);
+}
+
+/* The last sign that CUPTI still uses our buffers. */
+struct watch {
+    uint64_t moves;     /* Of buffers, either way. */
+    uint64_t launched;  /* By then. */
+    unsigned fruitless; /* Ticks since then at which records were due. */
+};
+
+static void tick(struct watch *watch)
+{
+    bb_cuda_timebase_measure();
+    struct bb_cuda_tally before = bb_cuda_activity_tally();
+    uint64_t moves = before.lent + before.returned, launched = atomic_load(&kernels_launched);
+    if (moves != watch->moves)
+        *watch = (struct watch){ .moves = moves, .launched = launched };
+    atomic_store(&silent, launched - watch->launched > SILENT_LAUNCHES);
+    if (atomic_load(&silent)) {
+        note_silence();
+        return;
+    }
+
+    if (before.lent == before.returned && launched <= before.kernels)
+        return;
+    watch->fruitless++;
+    if (watch->fruitless > FRUITLESS_TICKS && __builtin_popcount(watch->fruitless) != 1)
+        return;
+    flush_locked(0);
+    atomic_store(&starved, bb_cuda_activity_tally().returned == before.returned);
+}
+
+/* cuptiFinalize() would do more, but it waits for every context. */
+static void withdraw(void)
+{
+    if (!atomic_load(&silent)) /* Else they are another client's by now. */
+        bb_cuda_activity_stop();
+    bb_cupti.Unsubscribe(subscription);
+    atomic_store(&finished, true);
+}
+
+static void flush_finally(void)
+{
+    uint64_t launched = atomic_load(&kernels_launched);
+    flush_locked(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    uint64_t accounted = bb_cuda_activity_tally().kernels;
+    if (launched > accounted) {
+        bb_link_count_loss(BB_LOSS_GPU_RECORDS, launched - accounted);
+        note_silence();
+    }
+    atomic_store(&finished, true);
+}
+
+static void act(struct watch *watch, bool is_exiting)
+{
+    if (atomic_load(&finished))
+        return;
+    if (!bb_link_is_open())
+        withdraw();
+    else if (is_exiting)
+        flush_finally();
+    else
+        tick(watch);
+}
+
+static void *flush_regularly(void *unused)
+{
+    /* The recorder leaves out threads whose names begin so. */
+    pthread_setname_np(pthread_self(), "boundby-flush");
+    struct watch watch = { 0 };
+    while (!atomic_load(&finished)) {
+        struct timespec next = bb_timespec(bb_now() + PERIOD);
+        bool is_exiting = sem_clockwait(&exiting, CLOCK_MONOTONIC, &next) == 0;
+        pthread_mutex_lock(&flushing);
+        act(&watch, is_exiting);
+        pthread_mutex_unlock(&flushing);
+    }
+    return unused;
+}
+
+/* Signal-safe, as _exit() must be, which is why the flush is left to the thread. */
+static void await_last_flush(void)
+{
+    /* A forked child inherits our state and CUPTI's locks, but neither's threads. */
+    pid_t pid = atomic_load(&owner);
+    if (!pid || getpid() != pid)
+        return;
+    sem_post(&exiting);
+    struct timespec pause = bb_timespec(100 * BB_US);
+    for (int64_t end = bb_now() + EXIT_PATIENCE; !atomic_load(&finished) && bb_now() < end;)
+        nanosleep(&pause, NULL);
+}
+
+static void (*next_exit)(int status);
+
+/* Not at the call, where the dynamic loader may be locked. */
+__attribute__((constructor)) static void find_next_exit(void)
+{
+    next_exit = (void (*)(int))dlsym(RTLD_NEXT, "_exit");
+}
+
+/* Python's forked workers all end this way, which runs no exit handler. */
+BB_EXPORT void _exit(int status)
+{
+    await_last_flush();
+    if (next_exit)
+        next_exit(status);
+    for (;;)
+        syscall(SYS_exit_group, status);
+}
+
+void bb_cuda_flusher_start(CUpti_SubscriberHandle subscriber)
+{
+    subscription = subscriber;
+    sem_init(&exiting, 0, 0);
+
+    /* The thread inherits this mask, so the program's signals never go to it. */
+    sigset_t all, before;
+    sigfillset(&all);
+    BB_NEXT(pthread_sigmask)(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    bool started = BB_NEXT(pthread_create)(&thread, NULL, flush_regularly, NULL) == 0;
+    BB_NEXT(pthread_sigmask)(SIG_SETMASK, &before, NULL);
+    if (started) {
+        pthread_detach(thread);
+        atomic_store(&owner, getpid());
+    }
+    /* Registered after CUPTI's own handlers, ours runs before them. */
+    if (!started || atexit(await_last_flush) != 0)
+        bb_link_note("Some GPU work may be missing, because the process had no room for one more "
+                     "thread or exit handler: raise its limits on threads and memory.");
+}

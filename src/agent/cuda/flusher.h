@@ -1,0 +1,20 @@
+/* Gets records out of CUPTI promptly, and notices when they stop coming. No flush waits for the
+ * device. Thread-safe; not for a forked child. */
+#pragma once
+
+#include "agent/cuda/library.h"
+
+/* Starts a thread that flushes on a timer, and a last time at exit() or _exit(). If the recorder
+ * goes away, the thread gives up `subscriber`, so that tracing costs the program nothing more. */
+void bb_cuda_flusher_start(CUpti_SubscriberHandle subscriber);
+
+/* Tells of a call that queued work. False if its records will not come. Never waits. */
+bool bb_cuda_flusher_expect(bool one_kernel);
+
+/* CUPTI allows these two in an API callback, but in no other. */
+void bb_cuda_flusher_flush(void);
+/* Flushes only if the timer's flushes are being starved, and at most once for each of those. */
+void bb_cuda_flusher_after_wait(void);
+
+/* Makes no further call to CUPTI, which has shut down. Safe in any callback. */
+void bb_cuda_flusher_abandon(void);
