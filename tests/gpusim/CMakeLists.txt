@@ -40,3 +40,6 @@ foreach(target gpusim-nvml gpusim-cudart gpusim-cupti13 gpusim-cupti12)
 endforeach()
 add_custom_command(TARGET gpusim-cupti12 POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink ../libcuda.so.1 ${output}/cupti12/libcuda.so.1)
+
+# The tests compile this themselves, as a user would. It is here for clang-tidy's sake.
+add_library(gpusim-rival OBJECT ../programs/gpu/rival.c)

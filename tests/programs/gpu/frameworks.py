@@ -1,0 +1,98 @@
+"""Kernels launched by real frameworks, which need a real GPU. Prints JSON.
+
+It needs tests/workloads on PYTHONPATH.
+Usage: frameworks.py PROGRAM
+"""
+
+import json
+import sys
+import time
+
+STEPS = 40
+LAUNCHES = 200
+
+
+def torch_training() -> dict[str, object]:
+    import train
+
+    return train.train(STEPS, workers=1, augment_rounds=10)
+
+
+def torch_training_profiled() -> dict[str, object]:
+    """The same, as torch.profiler sees it."""
+    from torch.autograd import DeviceType
+    from torch.profiler import ProfilerActivity, profile
+
+    with profile(activities=[ProfilerActivity.CUDA]) as profiler:
+        torch_training()
+    kernels = [
+        event
+        for event in profiler.events()
+        if event.device_type == DeviceType.CUDA and not event.name.startswith(("Memcpy", "Memset"))
+    ]
+    return {
+        "kernels": len(kernels),
+        "kernel_ns": round(sum(event.time_range.elapsed_us() for event in kernels) * 1000),
+    }
+
+
+def torch_profiler_later() -> dict[str, object]:
+    """CUDA starts, and boundby with it, before torch.profiler does."""
+    import torch
+
+    torch.ones(1, device="cuda").item()
+    time.sleep(0.5)
+    return torch_training_profiled()
+
+
+def torch_launches() -> dict[str, object]:
+    import torch
+
+    values = torch.zeros(1, device="cuda")
+    fastest = float("inf")
+    for _ in range(200):
+        start = time.perf_counter_ns()
+        for _ in range(LAUNCHES):
+            values.add_(1)
+        fastest = min(fastest, time.perf_counter_ns() - start)
+        torch.cuda.synchronize()
+    return {"launch_ns": fastest / LAUNCHES}
+
+
+def cupy_kernels() -> dict[str, object]:
+    import cupy
+
+    values = cupy.zeros(1 << 20)
+    for _ in range(LAUNCHES):
+        values += 1
+    cupy.cuda.Device().synchronize()
+    return {"kernels": LAUNCHES}
+
+
+def numba_kernels() -> dict[str, object]:
+    from numba import cuda
+
+    @cuda.jit
+    def number(values):
+        values[cuda.grid(1)] = cuda.grid(1)
+
+    values = cuda.device_array(256)
+    for _ in range(LAUNCHES):
+        number[1, 256](values)
+    cuda.synchronize()
+    return {"kernels": LAUNCHES}
+
+
+def jax_kernels() -> dict[str, object]:
+    import jax
+
+    step = jax.jit(lambda values: values + 1)
+    values = jax.numpy.zeros(1 << 20)
+    for _ in range(LAUNCHES):
+        values = step(values)
+    values.block_until_ready()
+    return {"kernels": LAUNCHES}
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]]()))
