@@ -43,9 +43,16 @@ struct builtin {
     char *name;
 };
 
+/* A function that a builtin jumps to. */
+struct sequel {
+    uint64_t key;
+    const char *name; /* The builtin's; NULL once the interpreter is found to use it too. */
+};
+
 struct search {
     const struct bb_image *image;
     struct bb_map *found;
+    struct bb_map sequels;
     struct bb_symbols exports;
     uint64_t start;        /* Of the data. */
     BB_VEC(uint64_t) data; /* The writable segments, relocated as if loaded where linked. */
@@ -145,15 +152,18 @@ static bool is_function(const struct search *search, uint64_t address)
 }
 
 /* What the interpreter exports is its own, though a module may list it, as PyType_GenericNew. */
-static void add(struct search *search, uint64_t function, const char *owner, const char *name)
+static bool can_be_builtin(const struct search *search, uint64_t function)
 {
     struct bb_symbol symbol;
-    if (!is_function(search, function) ||
-        (bb_symbols_find(&search->exports, function, &symbol) && strstr(symbol.name, "Py")))
-        return;
-    struct builtin *builtin = bb_map_put(search->found, &function, NULL);
-    if (!builtin->name)
-        builtin->name = bb_format("%s.%s", owner, name);
+    return is_function(search, function) && !bb_map_find(search->found, &function) &&
+           !(bb_symbols_find(&search->exports, function, &symbol) && strstr(symbol.name, "Py"));
+}
+
+static void add(struct search *search, uint64_t function, const char *owner, const char *name)
+{
+    if (can_be_builtin(search, function))
+        ((struct builtin *)bb_map_put(search->found, &function, NULL))->name =
+            bb_format("%s.%s", owner, name);
 }
 
 static void add_methods(struct search *search, uint64_t method, const char *owner)
@@ -211,10 +221,53 @@ static void examine(struct search *search, uint64_t at, const char *name)
     }
 }
 
+static void note_use(void *context, uint64_t from, uint64_t to)
+{
+    struct search *search = context;
+    struct sequel *sequel = bb_map_find(&search->sequels, &to);
+    if (!sequel)
+        return;
+    uint64_t user = bb_image_function_near(search->image, from).start;
+    if (user != to && !bb_map_find(search->found, &user))
+        sequel->name = NULL;
+}
+
+/* A function that ends in a jump, to a helper or to its own cold part, is not on the stack while
+ * that runs. The target counts too, unless anything but builtins refers to it. False if that adds
+ * nothing. */
+static bool add_sequels(struct search *search)
+{
+    size_t known = search->found->count;
+    bb_map_each(struct builtin, builtin, search->found) {
+        struct bb_range function = bb_image_function_near(search->image, builtin->key);
+        for (uint64_t at = function.start, to;
+             (to = bb_code_next_exit(search->image, function, &at));) {
+            struct sequel *sequel =
+                can_be_builtin(search, to) ? bb_map_put(&search->sequels, &to, NULL) : NULL;
+            if (sequel && !sequel->name)
+                sequel->name = builtin->name;
+        }
+    }
+    bb_code_each_branch(search->image, note_use, search);
+    bb_each(word, &search->data)
+        note_use(search, 0, *word);
+    bb_map_each(struct sequel, sequel, &search->sequels)
+        if (sequel->name)
+            ((struct builtin *)bb_map_put(search->found, &sequel->key, NULL))->name =
+                bb_strdup(sequel->name);
+    bb_map_free(&search->sequels);
+    return search->found->count > known;
+}
+
 void bb_builtins_init(struct bb_builtins *builtins, const struct bb_image *image)
 {
+    enum {
+        MOST_JUMPS = 3
+    };
     builtins->functions = BB_MAP_OF(struct builtin);
-    struct search search = { .image = image, .found = &builtins->functions };
+    struct search search = { .image = image,
+                             .found = &builtins->functions,
+                             .sequels = BB_MAP_OF(struct sequel) };
     bb_symbols_init(&search.exports, image, SHT_DYNSYM);
     load_data(&search);
     for (size_t i = 0; i < search.data.count; i++) {
@@ -222,6 +275,9 @@ void bb_builtins_init(struct bb_builtins *builtins, const struct bb_image *image
         if (name && !is_language(name))
             examine(&search, search.start + i * WORD, name);
     }
+    for (int jumps = 0; jumps < MOST_JUMPS; jumps++)
+        if (!add_sequels(&search))
+            break;
     bb_vec_free(&search.data);
     bb_symbols_deinit(&search.exports);
     bb_image_release_pages(image);

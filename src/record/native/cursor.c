@@ -2,15 +2,6 @@
 
 #define WORD sizeof(uint64_t)
 
-bool bb_snapshot_read(const struct bb_snapshot *snapshot, uint64_t address, uint64_t *out)
-{
-    uint64_t offset = address - snapshot->address;
-    if (snapshot->size < WORD || offset > snapshot->size - WORD)
-        return false;
-    memcpy(out, snapshot->stack + offset, WORD);
-    return true;
-}
-
 /* A thread's top is a frame pointer, with a return address above it. The main thread's is the first
  * stack pointer, which the dynamic loader aligns before it calls constructors. */
 bool bb_snapshot_is_top(const struct bb_snapshot *snapshot, uint64_t frame_end)

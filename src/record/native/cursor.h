@@ -22,7 +22,15 @@ static inline uint64_t bb_cursor_pc(const struct bb_cursor *cursor)
 }
 
 /* False if the word is not in the copy. */
-bool bb_snapshot_read(const struct bb_snapshot *snapshot, uint64_t address, uint64_t *out);
+static inline bool bb_snapshot_read(const struct bb_snapshot *snapshot, uint64_t address,
+                                    uint64_t *out)
+{
+    uint64_t offset = address - snapshot->address;
+    if (snapshot->size < sizeof *out || offset > snapshot->size - sizeof *out)
+        return false;
+    memcpy(out, snapshot->stack + offset, sizeof *out);
+    return true;
+}
 
 /* Whether a frame that ends here is the thread's first. */
 bool bb_snapshot_is_top(const struct bb_snapshot *snapshot, uint64_t frame_end);

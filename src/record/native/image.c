@@ -1,6 +1,7 @@
 #include "record/native/image.h"
 
 #include "base/fd.h"
+#include "record/native/truncation.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -58,10 +59,13 @@ bool bb_image_open(struct bb_image *image, const char *path, const struct bb_fil
         return false;
     elf_version(EV_CURRENT);
     image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    image->inode = status.st_ino;
     image->modified = status.st_mtim;
     if (read_headers(image) && (!expected || is_file(image, &status, expected)) &&
-        elf_cntl(image->elf, ELF_C_FDDONE) == 0)
+        elf_cntl(image->elf, ELF_C_FDDONE) == 0) {
+        bb_truncation_guard(image->file.data, image->file.size);
         return true;
+    }
     bb_image_close(image);
     return false;
 }
@@ -103,6 +107,7 @@ bool bb_image_open_debug_file(struct bb_image *image, const struct bb_image *str
 void bb_image_close(struct bb_image *image)
 {
     elf_end(image->elf);
+    bb_truncation_forget(image->file.data);
     bb_vec_free(&image->segments);
     free(image->copy);
     *image = (struct bb_image){ 0 };
@@ -111,7 +116,7 @@ void bb_image_close(struct bb_image *image)
 bool bb_image_is_outdated(const struct bb_image *image, const char *path)
 {
     struct stat status;
-    return image->elf && stat(path, &status) == 0 &&
+    return image->elf && stat(path, &status) == 0 && status.st_ino == image->inode &&
            ((size_t)status.st_size != image->file.size ||
             status.st_mtim.tv_sec != image->modified.tv_sec ||
             status.st_mtim.tv_nsec != image->modified.tv_nsec);

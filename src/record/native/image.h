@@ -29,6 +29,7 @@ struct bb_image {
     struct bb_bytes file;
     BB_VEC(Elf64_Phdr) segments;  /* The loaded ones, cut to what the file holds. */
     struct bb_range unwind_index; /* .eh_frame_hdr */
+    ino_t inode;
     struct timespec modified;
     void *copy; /* Holds the file, if that is not mapped. */
 };
@@ -46,7 +47,7 @@ bool bb_image_open_debug_file(struct bb_image *image, const struct bb_image *str
 
 void bb_image_close(struct bb_image *image);
 
-/* Whether the file at `path` has been written to, or replaced, since the image was opened. */
+/* Whether the file at `path` is still the image's own, but has been written to since. */
 bool bb_image_is_outdated(const struct bb_image *image, const char *path);
 
 /* Gives back the pages that were read, which count as our memory. Pointers stay valid. */

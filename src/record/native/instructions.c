@@ -2,8 +2,15 @@
 
 #include "base/cpu.h"
 
+enum {
+    DIRECT_CALL = 0xe8,
+    DIRECT_JUMP = 0xe9,
+    DIRECT_CALL_BYTES = 5
+};
+
 #define END_BRANCH "\xf3\x0f\x1e\xfa"
 #define BOUND_PREFIX "\xf2"
+#define SHORT_JUMP "\xeb"
 #define JUMP_BY_SLOT "\xff\x25"
 #define CALL_BY_SLOT "\xff\x15"
 #define SET_FRAME_POINTER "\x48\x89\xe5"
@@ -74,41 +81,51 @@ static uint64_t slot_of_stub(const struct bb_image *image, uint64_t stub)
     return take(&reader, JUMP_BY_SLOT) ? take_target(&reader, 4) : 0;
 }
 
+/* What looks like a direct call's opcode may be a byte of the instruction before an indirect one.
+ */
+static bool could_be_indirect(const uint8_t code[BB_CALL_SITE_BYTES])
+{
+    uint8_t masked[BB_CALL_SITE_BYTES];
+    memcpy(masked, code, sizeof masked);
+    masked[BB_CALL_SITE_BYTES - DIRECT_CALL_BYTES] = 0;
+    return bb_call_site_decode(masked, &(int32_t){ 0 }) == BB_CALL_SITE_INDIRECT;
+}
+
 bool bb_code_call_before(const struct bb_image *image, uint64_t return_address,
                          struct bb_callee *out)
 {
     *out = (struct bb_callee){ 0 };
     struct reader reader =
         reader_of(image, return_address - BB_CALL_SITE_BYTES, BB_CALL_SITE_BYTES);
-    int32_t distance = 0;
-    enum bb_call_site kind = reader.rest.size == BB_CALL_SITE_BYTES
-                                 ? bb_call_site_decode(reader.rest.data, &distance)
-                                 : BB_CALL_SITE_NONE;
-    if (kind == BB_CALL_SITE_NONE)
+    if (reader.rest.size < BB_CALL_SITE_BYTES)
         return false;
-    if (kind == BB_CALL_SITE_INDIRECT) {
+    int32_t distance = 0;
+    enum bb_call_site kind = bb_call_site_decode(reader.rest.data, &distance);
+    if (kind != BB_CALL_SITE_DIRECT) {
         skip(&reader, 1);
         out->slot = take(&reader, CALL_BY_SLOT) ? take_target(&reader, 4) : 0;
-        return true;
+        return kind == BB_CALL_SITE_INDIRECT;
     }
     uint64_t target = return_address + distance;
-    if (bb_image_at(image, target, PF_X).size == 0) {
-        /* That opcode was part of another instruction, which may be a call all the same. */
-        uint8_t code[BB_CALL_SITE_BYTES];
-        memcpy(code, reader.rest.data, sizeof code);
-        code[BB_CALL_SITE_BYTES - 5] = 0;
-        return bb_call_site_decode(code, &distance) != BB_CALL_SITE_NONE;
-    }
-    out->slot = slot_of_stub(image, target);
-    out->address = out->slot ? 0 : target;
-    return true;
+    if ((out->slot = slot_of_stub(image, target)))
+        return true;
+    if (could_be_indirect(reader.rest.data) &&
+        bb_image_function_near(image, target).start != target)
+        return true;
+    out->address = target;
+    return bb_image_at(image, target, PF_X).size > 0;
+}
+
+static bool take_conditional_jump(struct reader *reader)
+{
+    return take_between(reader, 0x0f, 0x0f) && take_between(reader, 0x80, 0x8f);
 }
 
 static uint64_t jump_target(struct reader reader)
 {
-    if (take(&reader, "\xeb"))
+    if (take(&reader, SHORT_JUMP))
         return take_target(&reader, 1);
-    if (take(&reader, "\xe9") || (take(&reader, "\x0f") && take_between(&reader, 0x80, 0x8f)))
+    if (take_between(&reader, DIRECT_JUMP, DIRECT_JUMP) || take_conditional_jump(&reader))
         return take_target(&reader, 4);
     return 0;
 }
@@ -125,13 +142,30 @@ uint64_t bb_code_next_exit(const struct bb_image *image, struct bb_range functio
     return 0;
 }
 
-bool bb_code_jumps_indirectly(const struct bb_image *image, struct bb_range function)
+void bb_code_each_branch(const struct bb_image *image,
+                         void (*visit)(void *context, uint64_t from, uint64_t to), void *context)
 {
-    struct reader reader = reader_of(image, function.start, function.end - function.start);
-    for (size_t i = 0; i + 1 < reader.rest.size; i++)
-        if (reader.rest.data[i] == 0xff && (reader.rest.data[i + 1] >> 3 & 7) == 4)
-            return true;
-    return false;
+    bb_each(segment, &image->segments) {
+        struct reader reader = reader_of(image, segment->p_vaddr, UINT64_MAX);
+        for (; reader.rest.size; skip(&reader, 1)) {
+            struct reader branch = reader;
+            if (take_between(&branch, DIRECT_CALL, DIRECT_JUMP) || take_conditional_jump(&branch))
+                visit(context, reader.address, take_target(&branch, 4));
+        }
+    }
+}
+
+uint64_t bb_code_next_indirect_jump(const struct bb_image *image, struct bb_range function,
+                                    uint64_t *at)
+{
+    for (struct reader reader = reader_of(image, *at, function.end - *at); reader.rest.size > 1;) {
+        bool is_jump = reader.rest.data[0] == 0xff && (reader.rest.data[1] >> 3 & 7) == 4;
+        skip(&reader, 1);
+        *at = reader.address;
+        if (is_jump)
+            return reader.address - 1;
+    }
+    return 0;
 }
 
 uint32_t bb_code_locals_size(const struct bb_image *image, uint64_t function)

@@ -20,8 +20,13 @@ bool bb_code_call_before(const struct bb_image *image, uint64_t return_address,
 /* The target of the next direct jump out of `function`, from *at on, which it advances; or 0. */
 uint64_t bb_code_next_exit(const struct bb_image *image, struct bb_range function, uint64_t *at);
 
-/* Whether the function may jump through a register. */
-bool bb_code_jumps_indirectly(const struct bb_image *image, struct bb_range function);
+/* Calls `visit` for each direct call in the binary, and each jump that may leave a function. */
+void bb_code_each_branch(const struct bb_image *image,
+                         void (*visit)(void *context, uint64_t from, uint64_t to), void *context);
+
+/* The address of the next jump through a register or memory, from *at on; or 0. */
+uint64_t bb_code_next_indirect_jump(const struct bb_image *image, struct bb_range function,
+                                    uint64_t *at);
 
 /* The room that a function makes for its locals after it has set its frame pointer. */
 uint32_t bb_code_locals_size(const struct bb_image *image, uint64_t function);

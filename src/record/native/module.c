@@ -20,10 +20,10 @@ struct place_entry {
 
 static enum bb_owner owner_by_name(const char *name)
 {
-    static const char *const runtime[] = { "libc.so",  "libc-2.",   "libm.so",  "libm-2.",
-                                           "ld-linux", "ld-2.",     "ld-musl",  "libpthread",
-                                           "libdl.so", "libdl-2.",  "librt.so", "librt-2.",
-                                           VDSO,       "[vsyscall]" };
+    static const char *const runtime[] = {
+        "libc.so",    "libc-2.",  "libm.so",  "libm-2.",  "ld-linux", "ld-2.", "ld-musl",
+        "libpthread", "libdl.so", "libdl-2.", "librt.so", "librt-2.", VDSO,
+    };
     for (size_t i = 0; i < BB_COUNT(runtime); i++)
         if (bb_starts_with(name, runtime[i]))
             return BB_OWNER_RUNTIME;
@@ -90,7 +90,7 @@ void bb_modules_destroy(struct bb_modules *modules)
 static bool is_anonymous(const char *path)
 {
     if (path[0] != '/')
-        return !bb_starts_with(path, "[v");
+        return strcmp(path, VDSO) != 0;
     return bb_starts_with(path, "/memfd:") || bb_starts_with(path, "/dev/zero") ||
            bb_starts_with(path, "/anon_hugepage") || bb_starts_with(path, "/SYSV");
 }
@@ -104,9 +104,11 @@ struct bb_module *bb_modules_get(struct bb_modules *modules, const struct bb_map
         struct bb_module *module = modules->all.items[i];
         if (!bb_module_is(module, line))
             continue;
-        if (!bb_image_is_outdated(&module->image, module->path))
-            return module;
-        break;
+        if (bb_image_is_outdated(&module->image, module->path))
+            break;
+        /* What was out of reach through one process may not be through this one. */
+        module->is_opened = module->image.elf != NULL;
+        return module;
     }
     return add_module(modules, line->path, line->file);
 }
@@ -114,7 +116,7 @@ struct bb_module *bb_modules_get(struct bb_modules *modules, const struct bb_map
 bool bb_module_is(const struct bb_module *module, const struct bb_maps_line *line)
 {
     return module->file.inode == line->file.inode && module->file.device == line->file.device &&
-           (line->file.inode || strcmp(module->path, line->path) == 0);
+           strcmp(module->path, line->path) == 0;
 }
 
 /* The later paths reach a file in another mount namespace, or one that was deleted or replaced. */
@@ -222,9 +224,22 @@ static struct bb_place *create_place(struct bb_module *module, uint64_t offset)
     return place;
 }
 
-struct bb_place *bb_module_place(struct bb_module *module, uint64_t offset)
+static void release_pages(struct bb_modules *modules)
 {
-    /* Each new place touches a few scattered pages, and the kernel maps 64 KiB around each. */
+    bb_each(each, &modules->all) {
+        struct bb_module *module = *each;
+        if (module->holds_pages) {
+            bb_image_release_pages(&module->image);
+            bb_image_release_pages(&module->debug_image);
+        }
+        module->holds_pages = false;
+    }
+}
+
+struct bb_place *bb_module_place(struct bb_modules *modules, struct bb_module *module,
+                                 uint64_t offset)
+{
+    /* Each new place touches a few scattered pages, and the kernel maps many more around each. */
     enum {
         PLACES_PER_RELEASE = 64
     };
@@ -232,8 +247,9 @@ struct bb_place *bb_module_place(struct bb_module *module, uint64_t offset)
     struct place_entry *entry = bb_map_put(&module->places, &key, NULL);
     if (!entry->place) {
         entry->place = create_place(module, key);
-        if (module->places.count % PLACES_PER_RELEASE == 0)
-            bb_image_release_pages(&module->image);
+        module->holds_pages = true;
+        if (++modules->place_count % PLACES_PER_RELEASE == 0)
+            release_pages(modules);
     }
     return entry->place;
 }

@@ -28,6 +28,7 @@ struct bb_module {
     enum bb_owner owner;
     bool is_opened; /* It was tried: the tables below may be empty all the same. */
     bool is_library;
+    bool holds_pages; /* Of its files, which were read since they were last given back. */
 
     struct bb_image image, debug_image;
     Dwarf_CFI *cfi;
@@ -39,17 +40,27 @@ struct bb_module {
     struct bb_map places;    /* By their offset in the file. */
 };
 
+/* What calls.c made of a return address, which takes a search of the code and a system call. */
+struct bb_verdict {
+    const struct bb_module *module;
+    uint64_t offset;
+    const struct bb_function *callee;
+    int fit;
+};
+
 struct bb_modules {
     struct bb_catalog *catalog;
     BB_VEC(struct bb_module *) all;
     struct bb_module *jit;     /* Stands for all code that has no file. */
     struct bb_module *unknown; /* Stands for all addresses that are in no mapping. */
+    size_t place_count;
+    struct bb_verdict verdicts[4096]; /* Recent ones, by a hash of the rest. */
 };
 
 /* The module of an executable mapping that is new to its process. */
 struct bb_module *bb_modules_get(struct bb_modules *modules, const struct bb_maps_line *line);
 
-/* Whether the line maps this module's file, under whatever path. */
+/* Whether the line maps this module's file. The path counts, since inodes are reused. */
 bool bb_module_is(const struct bb_module *module, const struct bb_maps_line *line);
 
 /* Opens the binary, which `pid` has mapped at `mapped`, unless that was tried before. */
@@ -59,5 +70,5 @@ void bb_module_open(struct bb_module *module, pid_t pid, struct bb_range mapped)
 void bb_module_mark_interpreter(struct bb_module *module);
 
 /* The place at this offset in the file. The module must be open, and owns it. */
-__attribute__((returns_nonnull)) struct bb_place *bb_module_place(struct bb_module *module,
-                                                                  uint64_t offset);
+__attribute__((returns_nonnull)) struct bb_place *
+bb_module_place(struct bb_modules *modules, struct bb_module *module, uint64_t offset);

@@ -3,83 +3,33 @@
  * the frames above it unwind without contradiction. In doubt, a frame is left out. */
 #include "record/native/recover.h"
 
+#include "record/native/calls.h"
 #include "record/native/instructions.h"
 
 #define WORD sizeof(uint64_t)
 
-/* How well a return address explains the frame below it. */
-enum link {
-    LINK_NOT_A_CALL,
-    LINK_ELSEWHERE, /* It calls another function. */
-    LINK_POSSIBLE,
-    LINK_CERTAIN,
+enum {
+    FRAMES_CHECKED = 12
 };
 
-/* What the call before a return address calls. `module` is NULL if that cannot be told. */
-struct target {
-    const struct bb_module *module;
-    uint64_t address;
+/* A supposed caller, and what the frames above it say. */
+struct guess {
+    struct bb_cursor caller;
+    enum bb_call_fit fit;
+    uint64_t trail[FRAMES_CHECKED]; /* Where each of those frames starts. */
+    size_t trail_length;
+    int gaps; /* How many of their calls do not lead to the frame below. */
 };
 
-static bool find_target(struct bb_space *space, uint64_t return_address, struct target *out)
+static bool is_frame_pointer_known(const struct bb_cursor *cursor)
 {
-    *out = (struct target){ 0 };
-    struct bb_location at;
-    struct bb_callee callee;
-    if (!bb_space_locate(space, return_address - 1, BB_TRUST_NONE, &at))
-        return false;
-    uint64_t linked = bb_image_code_address(&at.module->image, at.offset) + 1;
-    if (!bb_code_call_before(&at.module->image, linked, &callee))
-        return false;
-    if (callee.address) {
-        *out = (struct target){ at.module, callee.address };
-    } else if (callee.slot) {
-        uint64_t bound = bb_space_peek(space, return_address - linked + callee.slot);
-        if (bb_space_locate(space, bound, BB_TRUST_NONE, &at) && at.module->image.elf)
-            *out =
-                (struct target){ at.module, bb_image_code_address(&at.module->image, at.offset) };
-    }
-    return true;
+    return cursor->known_registers >> BB_REGISTER_FP & 1;
 }
 
-static bool is_function_of(struct target target, const struct bb_place *place)
+static void set_frame_pointer(struct bb_cursor *cursor, uint64_t value)
 {
-    return target.module == place->module &&
-           bb_range_holds(place->function->extent, target.address);
-}
-
-/* By a tail call, or into a part that the compiler split off as cold. */
-static bool may_jump_to(struct target target, const struct bb_place *place)
-{
-    /* In a longer function, bytes that look like an indirect jump are mostly something else. */
-    enum {
-        LONGEST_THUNK = 64,
-        LONGEST_SEARCH = 16 * 1024
-    };
-    const struct bb_image *image = &target.module->image;
-    struct bb_range function = bb_image_function_near(image, target.address);
-    if (function.start != target.address) {
-        /* Assembly. Without symbols, we cannot tell one such function from the next. */
-        return target.module == place->module && !place->rule && !place->function->extent.start;
-    }
-    if (function.end - function.start <= LONGEST_THUNK && bb_code_jumps_indirectly(image, function))
-        return true;
-    function.end = BB_MIN(function.end, function.start + LONGEST_SEARCH);
-    for (uint64_t at = function.start; target.module == place->module &&
-                                       (target.address = bb_code_next_exit(image, function, &at));)
-        if (is_function_of(target, place))
-            return true;
-    return false;
-}
-
-static enum link link_to(const struct bb_cursor *frame, uint64_t return_address)
-{
-    struct target target;
-    if (!find_target(frame->space, return_address, &target))
-        return LINK_NOT_A_CALL;
-    if (is_function_of(target, frame->place))
-        return LINK_CERTAIN;
-    return !target.module || may_jump_to(target, frame->place) ? LINK_POSSIBLE : LINK_ELSEWHERE;
+    cursor->registers.value[BB_REGISTER_FP] = value;
+    cursor->known_registers |= 1 << BB_REGISTER_FP;
 }
 
 uint64_t bb_recover_usual_end(const struct bb_cursor *cursor)
@@ -93,92 +43,164 @@ uint64_t bb_recover_usual_end(const struct bb_cursor *cursor)
            bb_code_locals_size(&place->module->image, place->function->extent.start);
 }
 
-/* Whether the frames above `caller` bear out that it called `frame`. A stale chain either breaks,
- * or joins the live one at the call that really made `frame`. */
-static bool is_borne_out(const struct bb_cursor *frame, struct bb_cursor caller)
+/* Whether a frame may end here although its return address is not in the copy. */
+static bool is_past_copy(const struct bb_snapshot *snapshot, uint64_t end)
 {
-    enum {
-        FRAMES_CHECKED = 16
-    };
-    for (int i = 0; i < FRAMES_CHECKED; i++) {
-        const struct bb_place *callee = caller.place;
+    uint64_t copied_to = snapshot->address + snapshot->size;
+    return end > copied_to && (copied_to != snapshot->top || bb_snapshot_is_top(snapshot, end));
+}
+
+/* Whether the frames above the guess bear it out. A stale chain either breaks, or joins the live
+ * one at a call that was made to something else. */
+static bool is_borne_out(const struct bb_cursor *frame, struct guess *guess)
+{
+    struct bb_cursor at = guess->caller;
+    bool doubts_frame_pointer = !frame->place->rule;
+    guess->gaps = 0;
+    for (guess->trail_length = 0; guess->trail_length < FRAMES_CHECKED;) {
+        const struct bb_place *callee = at.place;
+        const struct bb_rule *rule = callee->rule;
+        guess->trail[guess->trail_length++] = bb_cursor_sp(&at);
+        if (!rule || rule->is_outermost || rule->is_signal ||
+            callee->function == frame->place->function)
+            return true;
         uint64_t end;
-        if (callee->rule && (callee->rule->is_outermost || callee->rule->is_signal))
+        if (!bb_cursor_frame_end(&at, &end) && !(end = bb_recover_usual_end(&at)))
+            return rule->cfa.base != BB_REGISTER_FP || !doubts_frame_pointer;
+        if (is_past_copy(at.snapshot, end))
             return true;
-        bool is_ruled = bb_cursor_frame_end(&caller, &end);
-        if (!is_ruled && !(end = bb_recover_usual_end(&caller)))
-            return true;
-        if (end > caller.snapshot->address + caller.snapshot->size)
-            return !is_ruled ||
-                   caller.snapshot->top != caller.snapshot->address + caller.snapshot->size ||
-                   bb_snapshot_is_top(caller.snapshot, end);
-        struct target target;
-        if (!bb_cursor_step(&caller, end, BB_TRUST_NONE))
-            return !is_ruled;
-        if (!caller.place->rule || caller.place->rule->is_signal)
-            return true;
-        if (!find_target(caller.space, bb_cursor_pc(&caller), &target))
-            return !is_ruled;
-        if (is_function_of(target, frame->place) && !is_function_of(target, callee))
+        if (!bb_cursor_step(&at, end, BB_TRUST_NONE))
             return false;
+        if (!at.place->rule || at.place->rule->is_signal)
+            return true;
+
+        enum bb_call_fit fit = bb_call_judge(at.space, bb_cursor_pc(&at), callee);
+        bool is_guessed = doubts_frame_pointer && rule->cfa.base == BB_REGISTER_FP;
+        if (fit == BB_FIT_NOT_A_CALL || (fit == BB_FIT_ELSEWHERE && is_guessed))
+            return false;
+        if (fit != BB_FIT_CERTAIN &&
+            bb_call_judge(at.space, bb_cursor_pc(&at), frame->place) == BB_FIT_CERTAIN)
+            return false;
+        guess->gaps += fit == BB_FIT_ELSEWHERE;
+        doubts_frame_pointer &= !(rule->restored >> BB_REGISTER_FP & 1);
     }
     return true;
 }
 
-static bool try_end(struct bb_cursor *cursor, uint64_t end, enum link least)
+/* Code with no rule has left its caller's frame pointer alone, or saved it with its first pushes.
+ */
+static bool find_frame_pointer(const struct bb_cursor *frame, struct guess *guess)
+{
+    enum {
+        FIRST_PUSHES = 16
+    };
+    uint64_t end = bb_cursor_sp(&guess->caller), value = 0;
+    for (uint64_t slot = end - 2 * WORD, left = FIRST_PUSHES;
+         left && slot >= bb_cursor_sp(frame) && bb_snapshot_read(frame->snapshot, slot, &value);
+         slot -= WORD, left--) {
+        set_frame_pointer(&guess->caller, value);
+        if (value >= end && value - end < frame->snapshot->size && is_borne_out(frame, guess))
+            return true;
+    }
+    set_frame_pointer(&guess->caller, frame->registers.value[BB_REGISTER_FP]);
+    return is_frame_pointer_known(frame) && is_borne_out(frame, guess);
+}
+
+static bool try_end(const struct bb_cursor *frame, uint64_t end, enum bb_call_fit least,
+                    struct guess *out)
 {
     uint64_t return_address;
-    struct bb_cursor caller = *cursor;
-    if (!bb_snapshot_read(cursor->snapshot, end - WORD, &return_address) ||
-        link_to(cursor, return_address) < least || !bb_cursor_step(&caller, end, BB_TRUST_NONE) ||
-        !is_borne_out(cursor, caller))
+    if (!bb_snapshot_read(frame->snapshot, end - WORD, &return_address))
         return false;
-    *cursor = caller;
+    enum bb_call_fit fit = bb_call_judge(frame->space, return_address, frame->place);
+    if (fit < least)
+        return false;
+    struct guess guess = { .caller = *frame, .fit = fit };
+    if (!bb_cursor_step(&guess.caller, end, BB_TRUST_NONE))
+        return false;
+    if (!is_borne_out(frame, &guess) && (frame->place->rule || !find_frame_pointer(frame, &guess)))
+        return false;
+    *out = guess;
     return true;
 }
 
-/* Where the frame ends if its code keeps a frame pointer, or else some caller's does; or 0. */
-static uint64_t end_by_frame_pointer(const struct bb_cursor *cursor)
+/* The lowest frame end in the range that holds up. */
+static bool scan(const struct bb_cursor *frame, struct bb_range slots, enum bb_call_fit least,
+                 struct guess *out)
 {
-    uint64_t pointer = cursor->registers.value[BB_REGISTER_FP], saved;
-    bool is_usable = !cursor->place->rule && cursor->known_registers >> BB_REGISTER_FP & 1 &&
-                     pointer >= bb_cursor_sp(cursor) &&
-                     bb_snapshot_read(cursor->snapshot, pointer, &saved);
-    return is_usable ? pointer + 2 * WORD : 0;
+    struct bb_range code = bb_space_bounds(frame->space);
+    uint64_t word;
+    for (uint64_t slot = slots.start;
+         slot < slots.end && bb_snapshot_read(frame->snapshot, slot, &word); slot += WORD) {
+        struct bb_location location;
+        /* The sampling handler leaves its frames all over the stack. */
+        if (!bb_range_holds(code, word) ||
+            !bb_space_locate(frame->space, word, BB_TRUST_NONE, &location) ||
+            location.module->owner == BB_OWNER_AGENT)
+            continue;
+        bool is_aligned = (slot + WORD) % BB_CALL_ALIGNMENT == 0;
+        if (try_end(frame, slot + WORD, is_aligned ? least : BB_FIT_CERTAIN, out))
+            return true;
+    }
+    return false;
 }
 
-static bool try_frame_pointer(struct bb_cursor *cursor, uint64_t end, enum link least)
+/* Code with no rule may keep a frame pointer, as Go's does. If not, this finds a frame further up,
+ * so it counts only if the call was to this function. */
+static bool try_frame_pointer(const struct bb_cursor *frame, struct guess *out)
 {
-    if (!try_end(cursor, end, least))
+    uint64_t pointer = frame->registers.value[BB_REGISTER_FP], saved;
+    if (frame->place->rule || !is_frame_pointer_known(frame) || pointer < bb_cursor_sp(frame) ||
+        !bb_snapshot_read(frame->snapshot, pointer, &saved) ||
+        !try_end(frame, pointer + 2 * WORD, BB_FIT_CERTAIN, out))
         return false;
-    if (bb_snapshot_read(cursor->snapshot, end - 2 * WORD,
-                         &cursor->registers.value[BB_REGISTER_FP]))
-        cursor->known_registers |= 1 << BB_REGISTER_FP;
+    set_frame_pointer(&out->caller, saved);
+    return true;
+}
+
+static bool is_on_trail(const struct guess *guess, const struct bb_cursor *frame)
+{
+    for (size_t i = 0; i < guess->trail_length; i++)
+        if (guess->trail[i] == bb_cursor_sp(frame))
+            return true;
+    return false;
+}
+
+/* A stale chain can step over the live return address, and join the live chain further up. */
+static void prefer_rival(const struct bb_cursor *frame, struct guess *guess)
+{
+    bool can_be_certain = frame->place->function->extent.start != 0;
+    struct guess rival = *guess;
+    while (guess->fit != BB_FIT_CERTAIN && (guess->gaps || can_be_certain)) {
+        struct bb_range slots = { bb_cursor_sp(&rival.caller),
+                                  guess->trail[guess->trail_length - 1] };
+        if (!scan(frame, slots, guess->gaps ? BB_FIT_POSSIBLE : BB_FIT_CERTAIN, &rival))
+            return;
+        if (!is_on_trail(guess, &rival.caller) &&
+            (rival.fit == BB_FIT_CERTAIN || rival.gaps < guess->gaps))
+            *guess = rival;
+    }
+}
+
+static bool find_caller(const struct bb_cursor *frame, struct guess *out)
+{
+    uint64_t usual = bb_recover_usual_end(frame);
+    if (usual && bb_snapshot_is_top(frame->snapshot, usual))
+        return false;
+    if ((usual && try_end(frame, usual, BB_FIT_ELSEWHERE, out)) || try_frame_pointer(frame, out))
+        return true;
+    struct bb_range slots = { usual ? usual : bb_cursor_sp(frame), UINT64_MAX };
+    if (!scan(frame, slots, BB_FIT_POSSIBLE, out))
+        return false;
+    prefer_rival(frame, out);
     return true;
 }
 
 bool bb_recover_caller(struct bb_cursor *cursor)
 {
-    uint64_t usual = bb_recover_usual_end(cursor), framed = end_by_frame_pointer(cursor);
-    if (usual && bb_snapshot_is_top(cursor->snapshot, usual))
+    struct guess guess;
+    if (!find_caller(cursor, &guess))
         return false;
-    if ((usual && try_end(cursor, usual, LINK_ELSEWHERE)) ||
-        (framed && try_frame_pointer(cursor, framed, LINK_CERTAIN)))
-        return true;
-
-    uint64_t word;
-    for (uint64_t slot = bb_cursor_sp(cursor); bb_snapshot_read(cursor->snapshot, slot, &word);
-         slot += WORD) {
-        uint64_t end = slot + WORD;
-        struct bb_location location;
-        /* The sampling handler leaves its frames all over the stack. */
-        if (!bb_space_locate(cursor->space, word, BB_TRUST_NONE, &location) ||
-            location.module->owner == BB_OWNER_AGENT)
-            continue;
-        if (end == framed
-                ? try_frame_pointer(cursor, end, LINK_ELSEWHERE)
-                : try_end(cursor, end, end % BB_CALL_ALIGNMENT == 0 ? LINK_POSSIBLE : LINK_CERTAIN))
-            return true;
-    }
-    return false;
+    *cursor = guess.caller;
+    return true;
 }

@@ -157,3 +157,10 @@ struct bb_rule *bb_rule_create(Dwarf_CFI *cfi, uint64_t address)
     memcpy(rule->terms, terms, count * sizeof *terms);
     return rule;
 }
+
+bool bb_rule_is_frameless(Dwarf_CFI *cfi, uint64_t address)
+{
+    BB_AUTO_FREE struct bb_rule *rule = bb_rule_create(cfi, address);
+    return rule && rule->cfa.base == BB_REGISTER_SP && !rule->cfa.loads &&
+           rule->cfa.offset == sizeof(uint64_t);
+}

@@ -30,3 +30,6 @@ struct bb_rule {
 
 /* NULL if the address has no unwind information. The caller frees it. */
 struct bb_rule *bb_rule_create(Dwarf_CFI *cfi, uint64_t address);
+
+/* Whether the return address is known to be on top of the stack there, as on entry. */
+bool bb_rule_is_frameless(Dwarf_CFI *cfi, uint64_t address);

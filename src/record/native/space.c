@@ -1,6 +1,7 @@
 #include "record/native/space.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -24,6 +25,11 @@ struct mapping {
 
 typedef BB_VEC(struct mapping) mappings;
 
+struct recent_place {
+    uint64_t address;
+    struct bb_place *place;
+};
+
 struct bb_space {
     struct bb_modules *modules;
     pid_t pid;
@@ -31,13 +37,15 @@ struct bb_space {
     bool is_doubted;
     int64_t read_at;
     int64_t in_debt_until;
+    struct recent_place recent[1024]; /* By a hash of the address; saves two searches a frame. */
 };
 
 struct bb_space *bb_space_create(struct bb_modules *modules, pid_t pid,
                                  const struct bb_space *parent)
 {
     struct bb_space *space = bb_alloc(1, sizeof *space);
-    *space = (struct bb_space){ .modules = modules, .pid = pid };
+    space->modules = modules;
+    space->pid = pid;
     if (parent) {
         space->is_doubted = parent->is_doubted;
         bb_each(mapping, &parent->mappings)
@@ -77,8 +85,9 @@ static mappings parse(struct bb_space *space, char *text)
     mappings fresh = { 0 };
     struct bb_maps_line line;
     for (uint64_t end = 0; bb_maps_next(&text, &line);) {
-        /* A line can repeat when the maps change while they are read. */
-        if (!line.is_executable || line.start < end)
+        /* A line can repeat when the maps change while they are read. The kernel's half of the
+         * addresses holds only [vsyscall], which is emulated. */
+        if (!line.is_executable || line.start < end || line.start > INT64_MAX)
             continue;
         end = line.end;
         const struct mapping *old = find(space, line.start);
@@ -104,6 +113,7 @@ static void merge(struct bb_space *space, char *text, bool is_complete)
         bb_vec_push(&space->mappings, *mapping);
     bb_vec_sort(&space->mappings, compare_mappings);
     bb_vec_free(&fresh);
+    memset(space->recent, 0, sizeof space->recent);
 }
 
 void bb_space_add_maps(struct bb_space *space, const char *text, size_t size)
@@ -123,6 +133,18 @@ bool bb_space_has_module(const struct bb_space *space, const char *prefix)
         if (!mapping->is_gone && bb_starts_with(bb_path_name(mapping->module->path), prefix))
             return true;
     return false;
+}
+
+struct bb_modules *bb_space_modules(const struct bb_space *space)
+{
+    return space->modules;
+}
+
+struct bb_range bb_space_bounds(const struct bb_space *space)
+{
+    const struct mapping *last = bb_vec_last(&space->mappings);
+    return last ? (struct bb_range){ space->mappings.items->range.start, last->range.end }
+                : (struct bb_range){ 0 };
 }
 
 static bool is_current(const struct bb_space *space, const struct mapping *mapping)
@@ -156,30 +178,43 @@ static const struct mapping *find_afresh(struct bb_space *space, uint64_t addres
     return mapping;
 }
 
+static struct bb_location locate_in(const struct bb_space *space, const struct mapping *mapping,
+                                    uint64_t address)
+{
+    bb_module_open(mapping->module, space->pid, mapping->range);
+    return (struct bb_location){ mapping->module,
+                                 address - mapping->range.start + mapping->offset };
+}
+
 bool bb_space_locate(struct bb_space *space, uint64_t address, enum bb_trust trust,
                      struct bb_location *out)
 {
     const struct mapping *mapping = find_afresh(space, address, trust);
-    if (!mapping)
-        return false;
-    bb_module_open(mapping->module, space->pid, mapping->range);
-    *out =
-        (struct bb_location){ mapping->module, address - mapping->range.start + mapping->offset };
-    return true;
+    if (mapping)
+        *out = locate_in(space, mapping, address);
+    return mapping != NULL;
 }
 
 struct bb_place *bb_space_place(struct bb_space *space, uint64_t address, enum bb_trust trust)
 {
-    struct bb_location location;
-    return bb_space_locate(space, address, trust, &location)
-               ? bb_module_place(location.module, location.offset)
-               : NULL;
+    struct recent_place *recent =
+        &space->recent[bb_hash_word(0, address) % BB_COUNT(space->recent)];
+    if (recent->address == address && recent->place && !space->is_doubted)
+        return recent->place;
+    const struct mapping *mapping = find_afresh(space, address, trust);
+    if (!mapping)
+        return NULL;
+    struct bb_location location = locate_in(space, mapping, address);
+    struct bb_place *place = bb_module_place(space->modules, location.module, location.offset);
+    if (!mapping->is_gone && mapping->module != space->modules->jit)
+        *recent = (struct recent_place){ address, place };
+    return place;
 }
 
 struct bb_place *bb_space_unknown_place(struct bb_space *space)
 {
     bb_module_open(space->modules->unknown, space->pid, (struct bb_range){ 0 });
-    return bb_module_place(space->modules->unknown, 0);
+    return bb_module_place(space->modules, space->modules->unknown, 0);
 }
 
 uint64_t bb_space_peek(const struct bb_space *space, uint64_t address)

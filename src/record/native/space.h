@@ -16,6 +16,11 @@ struct bb_location {
     uint64_t offset;          /* In the file. */
 };
 
+struct bb_modules *bb_space_modules(const struct bb_space *space);
+
+/* Holds all the code that is known of. */
+struct bb_range bb_space_bounds(const struct bb_space *space);
+
 /* False if the address is in no executable mapping. */
 bool bb_space_locate(struct bb_space *space, uint64_t address, enum bb_trust trust,
                      struct bb_location *out);
