@@ -1,4 +1,5 @@
-/* The agent's life in a process: its start, each fork, and its exit. */
+#include "agent/agent.h"
+
 #include "agent/children.h"
 #include "agent/interpose.h"
 #include "agent/link.h"
@@ -48,8 +49,11 @@ static void after_fork_in_child(void)
     errno = saved_errno;
 }
 
-__attribute__((constructor)) static void start(void)
+__attribute__((constructor)) void bb_agent_start(void)
 {
+    static atomic_flag started = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&started))
+        return;
     int saved_errno = errno;
     bb_next_functions();
     const char *text = getenv(BB_INVITATION_VARIABLE);

@@ -21,14 +21,36 @@
 static const char *agent_path; /* NULL until there is an invitation to pass on. */
 static char invitation_text[BB_INVITATION_TEXT_SIZE];
 
+static bool is_named(const char *entry, const char *name)
+{
+    size_t length = strlen(name);
+    return strncmp(entry, name, length) == 0 && entry[length] == '=';
+}
+
+/* These edit `environ` itself, since bash defines getenv() and unsetenv() for its own variables. */
+static char **entry_named(const char *name)
+{
+    for (char **entry = environ; *entry; entry++)
+        if (is_named(*entry, name))
+            return entry;
+    return NULL;
+}
+
+static void remove_entry(char **entry)
+{
+    for (; entry && *entry; entry++)
+        entry[0] = entry[1];
+}
+
 static void hide_preload(void)
 {
-    char *libraries = getenv(PRELOAD);
+    char **entry = entry_named(PRELOAD);
+    char *libraries = entry ? *entry + sizeof PRELOAD : NULL;
     size_t length = strlen(agent_path);
     if (!libraries || strncmp(libraries, agent_path, length) != 0)
         return;
     if (libraries[length] == '\0')
-        unsetenv(PRELOAD);
+        remove_entry(entry);
     else
         memmove(libraries, libraries + length + 1, strlen(libraries + length));
 }
@@ -40,11 +62,12 @@ void bb_children_invite(const char *invitation)
         return;
     agent_path = agent.dli_fname;
     const char *marks = strrchr(invitation, '.') + 1;
-    snprintf(invitation_text, sizeof invitation_text, "%.*s", (int)(marks - invitation), invitation);
+    snprintf(invitation_text, sizeof invitation_text, "%.*s", (int)(marks - invitation),
+             invitation);
     if (strchr(marks, ADDED_PRELOAD))
         hide_preload();
     if (strchr(marks, ADDED_INVITATION))
-        unsetenv(BB_INVITATION_VARIABLE);
+        remove_entry(entry_named(BB_INVITATION_VARIABLE));
 }
 
 struct launch {
@@ -55,12 +78,6 @@ struct launch {
     const posix_spawn_file_actions_t *actions;
     const posix_spawnattr_t *attributes;
 };
-
-static bool is_named(const char *entry, const char *name)
-{
-    size_t length = strlen(name);
-    return strncmp(entry, name, length) == 0 && entry[length] == '=';
-}
 
 static const char *value_of(char *const *environment, size_t count, const char *name)
 {

@@ -1,9 +1,9 @@
 #include "agent/link.h"
 
 #include "base/clock.h"
+#include "wire/rank.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -12,20 +12,6 @@
 
 static struct bb_channel channel;
 static pid_t owner;
-
-static int32_t rank_from_environment(void)
-{
-    static const char *const names[] = { "RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-                                         "SLURM_PROCID" };
-    for (size_t i = 0; i < BB_COUNT(names); i++) {
-        const char *text = getenv(names[i]);
-        char *end;
-        long rank = text ? strtol(text, &end, 10) : -1;
-        if (rank >= 0 && rank <= INT32_MAX && end != text && *end == '\0')
-            return (int32_t)rank;
-    }
-    return -1;
-}
 
 static bool send_with_descriptor(int socket_fd, struct bb_hello *hello, int fd)
 {
@@ -57,7 +43,7 @@ static bool greet_recorder(const struct bb_invitation *invitation, int ring_fd, 
         .time = bb_now(),
         .parent = getppid(),
         .forked = forked,
-        .rank = rank_from_environment(),
+        .rank = bb_rank_from_environment(),
         .pid = getpid(),
     };
     bool connected =
@@ -81,7 +67,8 @@ static int create_ring_file(uint64_t ring_size)
         return -1;
     int fd = memfd_create("boundby", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     /* The seal spares the recorder a SIGBUS. */
-    if (fd >= 0 && (ftruncate(fd, (off_t)size) != 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) != 0)) {
+    if (fd >= 0 &&
+        (ftruncate(fd, (off_t)size) != 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) != 0)) {
         close(fd);
         return -1;
     }

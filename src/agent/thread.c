@@ -1,5 +1,6 @@
 #include "agent/thread.h"
 
+#include "agent/agent.h"
 #include "agent/interpose.h"
 #include "agent/link.h"
 #include "agent/signals.h"
@@ -143,6 +144,7 @@ static uint64_t usable_stack_size(const pthread_attr_t *attributes)
 BB_EXPORT int pthread_create(pthread_t *restrict handle, const pthread_attr_t *restrict attributes,
                              void *(*start)(void *), void *restrict argument)
 {
+    bb_agent_start();
     struct bb_agent_thread *thread =
         period && bb_link_is_open() && bb_link_is_ours() ? create_state() : NULL;
     if (!thread)

@@ -16,6 +16,12 @@ const struct bb_cause_text bb_cause_texts[BB_CAUSE_COUNT] = {
     [BB_CAUSE_CPU_QUEUE] = { "cpu_queue", "waiting for a free core" },
 };
 
+bool bb_cause_is_work(enum bb_cause cause)
+{
+    return cause != BB_CAUSE_LOCK && cause != BB_CAUSE_CHILD && cause != BB_CAUSE_IO &&
+           cause != BB_CAUSE_SLEEP && cause != BB_CAUSE_COMM;
+}
+
 int64_t bb_causes_sum(const struct bb_causes *causes)
 {
     int64_t sum = 0;

@@ -1,6 +1,7 @@
 /* The thirteen causes: each instant of a thread has exactly one. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Profiles store these numbers: add at the end, and never reorder. */
@@ -27,6 +28,9 @@ struct bb_cause_text {
 };
 
 extern const struct bb_cause_text bb_cause_texts[BB_CAUSE_COUNT];
+
+/* Whether a thread with this cause is getting anything done, or would if it could. */
+bool bb_cause_is_work(enum bb_cause cause);
 
 /* Time, split by cause. */
 struct bb_causes {

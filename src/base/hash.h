@@ -1,4 +1,5 @@
-/* A fast hash for tables and fingerprints; not for secrets. Signal-safe, and usable in the agent. */
+/* A fast hash for tables and fingerprints; not for secrets. Signal-safe, and usable in the agent.
+ */
 #pragma once
 
 #include <stddef.h>

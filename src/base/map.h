@@ -17,7 +17,7 @@ struct bb_map {
 };
 
 /* An empty map of `type`, whose first member is called `key`. */
-#define BB_MAP_OF(type) \
+#define BB_MAP_OF(type)                                                                            \
     ((struct bb_map){ .key_size = sizeof(((type *)0)->key), .entry_size = sizeof(type) })
 
 /* Leaves the map empty and usable. */
@@ -41,6 +41,6 @@ static inline uint32_t bb_map_index(const struct bb_map *map, const void *entry)
 }
 
 /* Loops with `entry`, a pointer to `type`, at each. The body may not insert. */
-#define bb_map_each(type, entry, map) \
-    for (type *entry = (void *)(map)->entries; \
+#define bb_map_each(type, entry, map)                                                              \
+    for (type *entry = (void *)(map)->entries;                                                     \
          (entry) && (entry) < (type *)(void *)(map)->entries + (map)->count; (entry)++)

@@ -35,7 +35,8 @@ static size_t encode(char *out, wchar_t character)
 static wchar_t decode(const char **text)
 {
     wchar_t character;
-    size_t size = mbrtowc(&character, *text, strnlen(*text, MAX_CHARACTER_BYTES), &(mbstate_t){ 0 });
+    size_t size =
+        mbrtowc(&character, *text, strnlen(*text, MAX_CHARACTER_BYTES), &(mbstate_t){ 0 });
     bool is_valid = size <= MAX_CHARACTER_BYTES;
     *text += is_valid ? size : 1;
     return is_valid ? character : REPLACEMENT;

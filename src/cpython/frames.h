@@ -24,8 +24,8 @@ enum bb_py_status {
 };
 
 struct bb_py_walk {
-    uint32_t count;     /* Of frames, innermost first. */
-    uint16_t status;    /* enum bb_py_status */
+    uint32_t count;      /* Of frames, innermost first. */
+    uint16_t status;     /* enum bb_py_status */
     uint16_t collecting; /* The thread is in the garbage collector. */
 };
 
@@ -36,7 +36,12 @@ struct bb_py_bytes {
     uint32_t width; /* Bytes per character: 1, 2 or 4. */
 };
 
-enum { BB_PY_NAME, BB_PY_FILE, BB_PY_LINE_TABLE, BB_PY_PART_COUNT };
+enum {
+    BB_PY_NAME,
+    BB_PY_FILE,
+    BB_PY_LINE_TABLE,
+    BB_PY_PART_COUNT
+};
 
 /* What names a code object and its lines. */
 struct bb_py_code_parts {

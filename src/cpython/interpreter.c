@@ -18,7 +18,10 @@ static bool is_frozen(uint32_t version)
 static bool adopt_published_offsets(struct bb_py_layout *layout, struct bb_memory *memory,
                                     uint64_t runtime)
 {
-    enum { COUNT = sizeof layout->state / sizeof(int32_t), LARGEST_STRUCT = 1 << 20 };
+    enum {
+        COUNT = sizeof layout->state / sizeof(int32_t),
+        LARGEST_STRUCT = 1 << 20
+    };
     int32_t places[COUNT], offsets[COUNT];
     memcpy(places, &layout->published, sizeof places);
     for (int i = 0; i < COUNT; i++) {

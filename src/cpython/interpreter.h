@@ -7,10 +7,10 @@
 
 /* The addresses of the exported symbols of these names. */
 struct bb_py_symbols {
-    uint64_t runtime;    /* _PyRuntime */
-    uint64_t code_type;  /* PyCode_Type */
-    uint64_t evaluator;  /* PyEval_EvalCode, which tells the interpreter's own file. */
-    uint64_t inittab;    /* PyImport_Inittab */
+    uint64_t runtime;   /* _PyRuntime */
+    uint64_t code_type; /* PyCode_Type */
+    uint64_t evaluator; /* PyEval_EvalCode, which tells the interpreter's own file. */
+    uint64_t inittab;   /* PyImport_Inittab */
 };
 
 struct bb_py_interpreter {
@@ -24,5 +24,5 @@ struct bb_py_interpreter {
  * exported symbol, or 0. `version` serves where there is no Py_Version, which came with 3.11. False
  * if the symbols are not CPython's. */
 BB_MUST_CHECK bool bb_py_interpreter_find(uint64_t (*lookup)(void *context, const char *name),
-                                          void *context, uint32_t version,
-                                          struct bb_memory *memory, struct bb_py_interpreter *out);
+                                          void *context, uint32_t version, struct bb_memory *memory,
+                                          struct bb_py_interpreter *out);

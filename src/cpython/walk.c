@@ -59,15 +59,16 @@ static int32_t int_at(const uint8_t *bytes, int offset)
     return value;
 }
 
-/* The bytes at `address`: in place if that is safe, else copied into `buffer`. NULL if unreadable. */
+/* The bytes at `address`: in place if that is safe, else copied into `buffer`. NULL if unreadable.
+ */
 static const uint8_t *view(const struct walker *w, uint64_t address, size_t size, bool trusted,
                            void *buffer)
 {
     if (address == 0)
         return NULL;
-    if (w->memory->is_own && (trusted || w->vantage.at_rest ||
-                              contains(w->live_frames, address, size) ||
-                              contains(w->native_stack, address, size)))
+    if (w->memory->is_own &&
+        (trusted || w->vantage.at_rest || contains(w->live_frames, address, size) ||
+         contains(w->native_stack, address, size)))
         return (const uint8_t *)address;
     return w->memory->read(w->memory, address, buffer, size) ? buffer : NULL;
 }
@@ -186,7 +187,8 @@ static enum bb_py_status follow_frames(struct walker *w, uint64_t address)
         uint64_t buffer[LARGEST_PREFIX / 8];
         const uint8_t *frame = view(w, address, layout->frame_prefix, false, buffer);
         bool in_chunk = contains(w->live_frames, address, layout->frame_prefix);
-        if (!frame || contains(w->dead_frames, address, 1) || (in_chunk && address >= last_in_chunk))
+        if (!frame || contains(w->dead_frames, address, 1) ||
+            (in_chunk && address >= last_in_chunk))
             return BB_PY_TORN;
         enum owner owner = frame[layout->frame_owner];
         uint64_t caller = word_at(frame, layout->frame_previous);

@@ -117,8 +117,8 @@ uint32_t bb_catalog_stack(struct bb_catalog *catalog, uint32_t parent, uint32_t 
     bool added;
     uint32_t id = intern(&catalog->stacks, &(struct place){ parent, frame, 0 }, &added);
     if (added) {
-        placed_at(&catalog->stacks, id)->is_users =
-            placed_at(&catalog->frames, frame)->is_users || bb_catalog_has_user_line(catalog, parent);
+        placed_at(&catalog->stacks, id)->is_users = placed_at(&catalog->frames, frame)->is_users ||
+                                                    bb_catalog_has_user_line(catalog, parent);
         bb_writer_put_all(catalog->writer, BB_ROW_STACK, id, parent, frame);
     }
     return id;
@@ -145,8 +145,9 @@ uint32_t bb_catalog_geometry(struct bb_catalog *catalog, const struct bb_geometr
     bool added;
     uint32_t id = intern(&catalog->geometries, geometry, &added);
     if (added)
-        bb_writer_put_all(catalog->writer, BB_ROW_GEOMETRY, id, geometry->grid[0], geometry->grid[1],
-                          geometry->grid[2], geometry->block[0], geometry->block[1],
-                          geometry->block[2], geometry->shared_bytes, geometry->registers);
+        bb_writer_put_all(catalog->writer, BB_ROW_GEOMETRY, id, geometry->grid[0],
+                          geometry->grid[1], geometry->grid[2], geometry->block[0],
+                          geometry->block[1], geometry->block[2], geometry->shared_bytes,
+                          geometry->registers);
     return id;
 }

@@ -91,6 +91,12 @@ const char bb_schema_sql[] = BB_SQL(
 );
 // clang-format on
 
+enum bb_operation_kind bb_kernel_kind(const char *name)
+{
+    bool communicates = strcasestr(name, "nccl") || strcasestr(name, "rccl");
+    return communicates ? BB_OPERATION_COLLECTIVE : BB_OPERATION_KERNEL;
+}
+
 bool bb_is_profile(const char *path, struct bb_error *err)
 {
     /* Without O_NONBLOCK, a named pipe would hang here. */

@@ -11,6 +11,9 @@
 /* Raise it with any change that an older reader would misread, and add a migration. */
 #define BB_FORMAT_VERSION 1
 
+/* Stands for a number that is NULL in the file. */
+#define BB_UNKNOWN INT64_MIN
+
 /* Lets SQL span lines. */
 #define BB_SQL(...) #__VA_ARGS__
 
@@ -24,6 +27,11 @@ enum bb_function_kind {
     BB_FUNCTION_KIND_COUNT,
 };
 
+/* The names of marker functions. */
+#define BB_MARKER_MISSING "[missing frames]"
+#define BB_MARKER_NOT_SAMPLED "[not sampled]"
+#define BB_MARKER_START_OR_EXIT "[start-up or exit]"
+
 enum bb_operation_kind {
     BB_OPERATION_KERNEL,
     BB_OPERATION_COLLECTIVE, /* A kernel that communicates. */
@@ -32,6 +40,9 @@ enum bb_operation_kind {
     BB_OPERATION_API,
     BB_OPERATION_KIND_COUNT,
 };
+
+/* A kernel or a collective, by its demangled name. */
+enum bb_operation_kind bb_kernel_kind(const char *name);
 
 /* The rows of the table `quality`. */
 enum bb_quality {

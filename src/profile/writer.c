@@ -2,11 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/cause.h"
-#include "base/fd.h"
 #include "base/text.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,7 +20,7 @@ static const char *const statement_sql[BB_ROW_COUNT] = {
     [BB_ROW_PROCESS] = "REPLACE INTO processes VALUES(:id, 1, :parent, :pid, :rank, :command,"
                        " :python, :start, :end)",
     [BB_ROW_THREAD] = "REPLACE INTO threads VALUES(:id, :process, :tid, :name, :start, :end)",
-    [BB_ROW_DEVICE] = "INSERT INTO devices VALUES(:id, :process, :number, :uuid, :name)",
+    [BB_ROW_DEVICE] = "REPLACE INTO devices VALUES(:id, :process, :number, :uuid, :name)",
     [BB_ROW_STREAM] = "REPLACE INTO streams VALUES(:id, :device, :process, :number, :kind)",
     [BB_ROW_QUALITY] = "REPLACE INTO quality VALUES(:name, :value)",
     [BB_ROW_NOTE] = "INSERT OR IGNORE INTO notes(text) VALUES(:text)",
@@ -45,8 +42,9 @@ static const char *const statement_sql[BB_ROW_COUNT] = {
                          " :other_thread, :other_stack, :other_cause, :ns)" ADDING ADD(ns),
     [BB_ROW_API_TIME] = "INSERT INTO api_time VALUES(:window, :thread, :stack, 0, :operation, :ns,"
                         " :calls)" ADDING ADD(ns) ", " ADD(calls),
-    [BB_ROW_GPU_TIME] = "INSERT INTO gpu_time VALUES(:window, :thread, :stack, 0, :operation,"
-                        " :stream, :ns, :calls, :bytes)" ADDING ADD(ns) ", " ADD(calls) ", " ADD(bytes),
+    [BB_ROW_GPU_TIME] =
+        "INSERT INTO gpu_time VALUES(:window, :thread, :stack, 0, :operation,"
+        " :stream, :ns, :calls, :bytes)" ADDING ADD(ns) ", " ADD(calls) ", " ADD(bytes),
     [BB_ROW_DEVICE_TIME] =
         "INSERT INTO device_time VALUES(:window, :device, :stream, :busy, :kernel, :compute, :comm,"
         " :copy, :first, :last) ON CONFLICT DO UPDATE SET busy_ns = busy_ns + :busy,"
@@ -110,18 +108,6 @@ static bool hand_over(struct bb_writer *writer, struct bb_writer **out, struct b
 
 bool bb_writer_create(const char *path, struct bb_writer **out, struct bb_error *err)
 {
-    /* A new file, so that whoever is reading or writing the old one keeps it whole. SQLite would
-     * apply an old log to it. */
-    static const char *const suffixes[] = { "", "-wal", "-shm", "-journal" };
-    for (size_t i = 0; i < BB_COUNT(suffixes); i++) {
-        BB_AUTO_FREE char *name = bb_format("%s%s", path, suffixes[i]);
-        unlink(name);
-    }
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return bb_fail(err, errno, "cannot write %s", path);
-    close(fd);
-
     struct bb_writer *writer = open_writer(path);
     BB_AUTO_FREE char *identity =
         bb_format("BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d", BB_APPLICATION_ID,

@@ -47,14 +47,13 @@ struct bb_value {
     const char *text;
 };
 
-#define BB_UNKNOWN INT64_MIN
 #define BB_NUMBER(value) { .number = (value) }
 #define BB_TEXT(value) { .number = BB_UNKNOWN, .text = (value) }
 
 struct bb_writer;
 
-/* Makes an empty profile that only its owner can read, in place of any file at `path`. The caller
- * owns *out until bb_writer_close(). On failure *out is untouched. */
+/* Makes a profile of the empty file at `path`. The caller owns *out until bb_writer_close(). On
+ * failure *out is untouched. */
 BB_MUST_CHECK bool bb_writer_create(const char *path, struct bb_writer **out, struct bb_error *err);
 
 /* The same, for adding to a profile whose writer has ended or died. */
@@ -69,13 +68,13 @@ void bb_writer_put_numbers(struct bb_writer *writer, enum bb_row row, const int6
                            size_t count);
 
 /* Takes BB_NUMBER() and BB_TEXT() values. */
-#define bb_writer_put(writer, row, ...) \
-    bb_writer_put_values(writer, row, (const struct bb_value[]){ __VA_ARGS__ }, \
+#define bb_writer_put(writer, row, ...)                                                            \
+    bb_writer_put_values(writer, row, (const struct bb_value[]){ __VA_ARGS__ },                    \
                          BB_COUNT(((const struct bb_value[]){ __VA_ARGS__ })))
 
 /* Takes plain integers. */
-#define bb_writer_put_all(writer, row, ...) \
-    bb_writer_put_numbers(writer, row, (const int64_t[]){ __VA_ARGS__ }, \
+#define bb_writer_put_all(writer, row, ...)                                                        \
+    bb_writer_put_numbers(writer, row, (const int64_t[]){ __VA_ARGS__ },                           \
                           BB_COUNT(((const int64_t[]){ __VA_ARGS__ })))
 
 /* Tells the user what the profile lacks. The same text is stored once. */

@@ -18,16 +18,11 @@ enum weight {
     WEIGHT_WORK = 16,
 };
 
-bool bb_cause_is_work(enum bb_cause cause)
-{
-    return cause != BB_CAUSE_LOCK && cause != BB_CAUSE_CHILD && cause != BB_CAUSE_IO &&
-           cause != BB_CAUSE_SLEEP && cause != BB_CAUSE_COMM;
-}
-
 /* When the track last worked before `time`. */
 static int64_t last_work_before(const struct bb_track *track, int64_t time)
 {
-    for (size_t at = BB_MIN(bb_track_span_after(track, time) + 1, track->spans.count); at > 0; at--) {
+    for (size_t at = BB_MIN(bb_track_span_after(track, time) + 1, track->spans.count); at > 0;
+         at--) {
         const struct bb_segment *segment = &track->spans.items[at - 1].segment;
         if (segment->start < time && !segment->is_blocked)
             return BB_MIN(segment->end, time);
@@ -62,15 +57,15 @@ static int64_t score(const struct search *search, struct bb_track *track, int de
         if (bb_cause_is_work(cause))
             total += time.ns[cause] * WEIGHT_WORK;
         else if (is_active && (cause != BB_CAUSE_LOCK || track->is_main))
-            total += time.ns[cause] * (bonus + (cause == BB_CAUSE_SLEEP || cause == BB_CAUSE_LOCK
-                                                    ? WEIGHT_SLEEP
-                                                    : WEIGHT_WAIT));
+            total += time.ns[cause] *
+                     (bonus + (cause == BB_CAUSE_SLEEP || cause == BB_CAUSE_LOCK ? WEIGHT_SLEEP
+                                                                                 : WEIGHT_WAIT));
     }
     /* A shell, a fork server or a pool's owner is worth what those below it do. */
     bool waits_for_others = time.ns[BB_CAUSE_CHILD] + time.ns[BB_CAUSE_LOCK] > 0 && track->is_main;
     if (waits_for_others && depth < MAX_DEPTH) {
-        struct bb_segment segment = { .cause = time.ns[BB_CAUSE_LOCK] ? BB_CAUSE_LOCK
-                                                                      : BB_CAUSE_CHILD };
+        struct bb_segment segment = { .cause =
+                                          time.ns[BB_CAUSE_LOCK] ? BB_CAUSE_LOCK : BB_CAUSE_CHILD };
         struct bb_track *below;
         track->is_on_chain = true;
         int64_t inherited =
@@ -191,6 +186,7 @@ void bb_crossing_explain(const struct bb_crossing *crossing, struct bb_track *tr
                          const struct bb_segment *wait)
 {
     track->is_on_chain = true;
-    cross(crossing, &(struct bb_wait){ .track = track, .segment = wait }, wait->start, wait->end, 0);
+    cross(crossing, &(struct bb_wait){ .track = track, .segment = wait }, wait->start, wait->end,
+          0);
     track->is_on_chain = false;
 }

@@ -27,6 +27,3 @@ void bb_crossing_follow(const struct bb_crossing *crossing, struct bb_track *tra
 /* Covers one wait of any cause with what its other side did, or else with the wait itself. */
 void bb_crossing_explain(const struct bb_crossing *crossing, struct bb_track *track,
                          const struct bb_segment *wait);
-
-/* Whether a thread with this cause is getting anything done, or would if it could. */
-bool bb_cause_is_work(enum bb_cause cause);

@@ -41,7 +41,8 @@ void bb_jobs_deinit(struct bb_jobs *jobs)
     bb_map_free(&jobs->launches[1]);
 }
 
-static struct launch *find_launch(const struct bb_jobs *jobs, uint32_t process, uint32_t correlation)
+static struct launch *find_launch(const struct bb_jobs *jobs, uint32_t process,
+                                  uint32_t correlation)
 {
     struct launch_key key = { process, correlation };
     struct launch *launch = bb_map_find(&jobs->launches[0], &key);
@@ -124,7 +125,7 @@ static const struct bb_job *own_job(const struct bb_jobs *jobs, const struct bb_
     /* The index is stale if the job has been forgotten since. */
     const struct bb_job *job = &jobs->recent.items[launch->last_job - 1];
     return job->thread == track->id && job->called == BB_MIN(call->start, job->work.start) ? job
-                                                                                          : NULL;
+                                                                                           : NULL;
 }
 
 static size_t count_ended_by(const struct bb_jobs *jobs, int64_t time)
@@ -152,7 +153,8 @@ const struct bb_job *bb_jobs_awaited_by(const struct bb_jobs *jobs, const struct
 {
     if (call->kind == BB_CALL_SYNC || call->kind == BB_CALL_MEMORY)
         return last_to_end_in(jobs, track->process, call);
-    if (call->kind == BB_CALL_OTHER || (call->kind == BB_CALL_LAUNCH && call->end - call->start < SLOW_LAUNCH))
+    if (call->kind == BB_CALL_OTHER ||
+        (call->kind == BB_CALL_LAUNCH && call->end - call->start < SLOW_LAUNCH))
         return NULL;
     const struct bb_job *own = own_job(jobs, track, call);
     if (!own)
@@ -160,7 +162,8 @@ const struct bb_job *bb_jobs_awaited_by(const struct bb_jobs *jobs, const struct
 
     const struct bb_work *work = &own->work;
     bool ended_inside = work->end - CLOCK_SLACK <= call->end;
-    if (call->kind == BB_CALL_COPY && work->start < call->end && (ended_inside || work->is_pageable))
+    if (call->kind == BB_CALL_COPY && work->start < call->end &&
+        (ended_inside || work->is_pageable))
         return own;
     /* As under CUDA_LAUNCH_BLOCKING. A tiny kernel merely outruns the call's return. */
     if (ended_inside && work->end - work->start > LAUNCH_LATENCY)
@@ -178,8 +181,8 @@ static const struct bb_job *job_before(const struct bb_jobs *jobs, const struct 
     /* Only a late start is put down to another stream, since unrelated work ends all the time. */
     bool is_late = work->start - job->queued > LAUNCH_LATENCY;
     const struct bb_job *elsewhere = NULL;
-    size_t at = BB_MIN(count_ended_by(jobs, work->start + CLOCK_SLACK),
-                       (size_t)(job - jobs->recent.items));
+    size_t at =
+        BB_MIN(count_ended_by(jobs, work->start + CLOCK_SLACK), (size_t)(job - jobs->recent.items));
     for (int left = SEARCH_LIMIT; at > 0 && left > 0; left--) {
         const struct bb_job *earlier = &jobs->recent.items[--at];
         /* Where launches barely keep up, each kernel is queued just before the last one ends, yet
@@ -209,7 +212,8 @@ const struct bb_job *bb_jobs_step_back(const struct bb_jobs *jobs, const struct 
 
 const struct bb_job *bb_jobs_in_flight(const struct bb_jobs *jobs, uint32_t process, int64_t time)
 {
-    for (size_t at = jobs->recent.count; at > 0 && jobs->recent.items[at - 1].work.end > time; at--) {
+    for (size_t at = jobs->recent.count; at > 0 && jobs->recent.items[at - 1].work.end > time;
+         at--) {
         const struct bb_job *job = &jobs->recent.items[at - 1];
         if (job->work.process == process && job->queued < time)
             return job;

@@ -249,8 +249,8 @@ void bb_reducer_advance(struct bb_reducer *reducer, int64_t time)
     size_t calls_held = 0;
     bb_each(track, &reducer->tracks)
         calls_held += (*track)->calls.count;
-    int64_t oldest = calls_held > MOST_CALLS_HELD ? (reducer->totals.end + time) / 2
-                                                  : time - LONGEST_HOLD;
+    int64_t oldest =
+        calls_held > MOST_CALLS_HELD ? (reducer->totals.end + time) / 2 : time - LONGEST_HOLD;
     int64_t horizon = find_horizon(reducer, time, oldest);
 
     /* Whether the host's time beside a running job is hidden shows only once that job has ended. */

@@ -1,7 +1,8 @@
 /* The reduce stage: one streaming pass from events to the profile's totals and timeline.
  *
  * It holds only the last moments of the run. Device work arrives late, and whether the host's time
- * mattered shows only at a later wait, so each stretch is settled once that can no longer change. */
+ * mattered shows only at a later wait, so each stretch is settled once that can no longer change.
+ */
 #pragma once
 
 #include "profile/catalog.h"

@@ -12,7 +12,10 @@
 /* Past this size only totals are written. */
 #define EVENT_BYTES_LIMIT (INT64_C(1) << 30)
 
-enum { MAX_KEYS = 6, MAX_VALUES = 3 };
+enum {
+    MAX_KEYS = 6,
+    MAX_VALUES = 3
+};
 
 /* A row of any table of totals: its key's columns, then its values', in the table's order. */
 struct sum {
@@ -31,7 +34,14 @@ static const struct {
     [BB_TOTAL_GPU] = { BB_ROW_GPU_TIME, 4, 3 },
 };
 
-enum activity { BUSY, KERNEL, COMPUTE, COMM, COPY, ACTIVITY_COUNT };
+enum activity {
+    BUSY,
+    KERNEL,
+    COMPUTE,
+    COMM,
+    COPY,
+    ACTIVITY_COUNT
+};
 
 static const unsigned activities_of[BB_OPERATION_KIND_COUNT] = {
     [BB_OPERATION_KERNEL] = 1 << BUSY | 1 << KERNEL | 1 << COMPUTE,
@@ -131,12 +141,14 @@ static int64_t inside_stretch(const struct bb_totals *totals, const struct bb_se
     return BB_MIN(segment->end, totals->end) - BB_MAX(segment->start, totals->start);
 }
 
-void bb_totals_add_thread(struct bb_totals *totals, uint32_t thread, const struct bb_segment *segment)
+void bb_totals_add_thread(struct bb_totals *totals, uint32_t thread,
+                          const struct bb_segment *segment)
 {
     int64_t ns = BB_MIN(segment->end, totals->end) - segment->start;
     if (ns <= 0)
         return;
-    add(totals, BB_TOTAL_THREAD, (struct sum){ { { thread, segment->stack, segment->cause } }, { ns } });
+    add(totals, BB_TOTAL_THREAD,
+        (struct sum){ { { thread, segment->stack, segment->cause } }, { ns } });
     if (totals->keeps_events)
         bb_writer_put_all(totals->writer, BB_ROW_THREAD_EVENT, segment->start, ns, thread,
                           segment->stack, segment->cause);
@@ -164,7 +176,8 @@ void bb_totals_add_wait(struct bb_totals *totals, uint32_t waiter, const struct 
 void bb_totals_add_call(struct bb_totals *totals, uint32_t thread, const struct bb_call *call)
 {
     int64_t ns = call->end - call->start;
-    add(totals, BB_TOTAL_API, (struct sum){ { { thread, call->stack, call->operation } }, { ns, 1 } });
+    add(totals, BB_TOTAL_API,
+        (struct sum){ { { thread, call->stack, call->operation } }, { ns, 1 } });
     if (totals->keeps_events)
         bb_writer_put_all(totals->writer, BB_ROW_API_EVENT, call->start, ns, thread, call->stack,
                           call->operation, call->correlation);
@@ -195,7 +208,7 @@ void bb_totals_add_job(struct bb_totals *totals, const struct bb_job *job)
     occupy(totals, (struct occupancy_key){ work->device, 0 }, work);
     occupy(totals, (struct occupancy_key){ work->device, work->stream }, work);
     if (totals->keeps_events)
-        bb_writer_put_all(totals->writer, BB_ROW_GPU_EVENT, work->start, ns, job->thread, job->stack,
-                          work->operation, work->correlation, work->stream, work->bytes,
+        bb_writer_put_all(totals->writer, BB_ROW_GPU_EVENT, work->start, ns, job->thread,
+                          job->stack, work->operation, work->correlation, work->stream, work->bytes,
                           work->geometry);
 }

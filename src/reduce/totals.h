@@ -30,7 +30,8 @@ void bb_totals_begin(struct bb_totals *totals, int64_t end);
 void bb_totals_write(struct bb_totals *totals);
 
 /* The part of the segment that lies before the stretch's end. */
-void bb_totals_add_thread(struct bb_totals *totals, uint32_t thread, const struct bb_segment *segment);
+void bb_totals_add_thread(struct bb_totals *totals, uint32_t thread,
+                          const struct bb_segment *segment);
 
 /* These two take the part of `segment` that lies inside the stretch. */
 void bb_totals_add_path(struct bb_totals *totals, uint32_t thread, const struct bb_segment *segment,

@@ -9,7 +9,8 @@ struct bb_job;
 /* A segment, or the part of one that remains between the thread's waits for a device. */
 struct bb_span {
     struct bb_segment segment;
-    const struct bb_job *awaited; /* The work that ended this wait, if it is one and that is known. */
+    const struct bb_job
+        *awaited; /* The work that ended this wait, if it is one and that is known. */
 };
 
 typedef BB_VEC(struct bb_span) bb_span_list;

@@ -54,7 +54,7 @@ struct bb_channel_header {
     struct bb_ring_cursors cursors;
     _Atomic uint64_t lost[BB_LOSS_COUNT];
     _Atomic uint64_t sampling_ns; /* Spent in the signal handler. */
-    _Atomic bool closed; /* Set by the recorder: stop sampling. */
+    _Atomic bool closed;          /* Set by the recorder: stop sampling. */
     /* `python` is written once, by whichever side finds the interpreter, before this is set. */
     _Atomic bool has_python;
     struct bb_py_interpreter python;

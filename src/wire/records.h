@@ -73,7 +73,10 @@ struct bb_wire_sample {
 
 /* Each thread numbers the stacks that it makes API calls from, so that a stack is sent once and
  * not with each launch. This record gives a number its meaning, until the next one for it. */
-enum { BB_CALLER_NONE = 0, BB_CALLER_COUNT = 2048 };
+enum {
+    BB_CALLER_NONE = 0,
+    BB_CALLER_COUNT = 2048
+};
 
 struct bb_wire_caller {
     uint32_t tid;
@@ -123,8 +126,8 @@ struct bb_wire_work {
     uint32_t correlation;
     uint32_t device, context, stream;
     uint32_t grid[3], block[3];
-    uint32_t shared_bytes; /* Per block, static and dynamic. */
-    uint16_t registers;    /* Per thread. */
-    uint8_t kind;          /* enum bb_work_kind */
+    uint32_t shared_bytes;       /* Per block, static and dynamic. */
+    uint16_t registers;          /* Per thread. */
+    uint8_t kind;                /* enum bb_work_kind */
     uint8_t source, destination; /* enum bb_memory_kind */
 };

@@ -1,0 +1,29 @@
+/* The Python code objects of one process, and the catalog's frame for each place in them. */
+#pragma once
+
+#include "cpython/frames.h"
+#include "cpython/interpreter.h"
+#include "profile/catalog.h"
+
+struct bb_codes {
+    struct bb_catalog *catalog;
+    struct bb_map codes, places;
+};
+
+void bb_codes_init(struct bb_codes *codes, struct bb_catalog *catalog);
+void bb_codes_deinit(struct bb_codes *codes);
+
+/* Learns a code object from the `size` bytes of its parts. Ignores it unless they fit. */
+void bb_codes_add(struct bb_codes *codes, int minor, uint64_t id,
+                  const struct bb_py_code_parts *parts, const uint8_t *bytes, size_t size);
+
+/* Learns it, unless it is known, from the object at `address`. */
+void bb_codes_fetch(struct bb_codes *codes, const struct bb_py_layout *layout,
+                    struct bb_memory *memory, uint64_t id, uint64_t address);
+
+struct bb_code_place {
+    uint32_t frame; /* 0 if the code object is unknown. */
+    uint32_t known; /* Its row among the known frames, or 0. */
+};
+
+struct bb_code_place bb_codes_place(struct bb_codes *codes, const struct bb_py_frame *frame);

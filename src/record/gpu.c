@@ -1,0 +1,267 @@
+#include "record/gpu.h"
+
+#include "base/text.h"
+#include "record/thread.h"
+
+#include <libiberty/demangle.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* The demangler's own limit refuses many of PyTorch's kernels. It takes stack space in proportion
+ * to a name's length. */
+#define LONGEST_MANGLED_NAME 16384
+
+struct name {
+    uint64_t key;
+    char *text;
+    uint32_t operation; /* 0 until it is used. */
+    enum bb_operation_kind kind;
+};
+
+struct ordinal {
+    uint32_t key;
+    uint32_t device;
+};
+
+struct stream {
+    struct stream_key {
+        uint32_t context, number;
+    } key;
+    uint32_t id, device; /* 0 until work has run on it. */
+    enum bb_stream_kind kind;
+};
+
+/* Processes number the same device differently, so it goes by its UUID where that is known. */
+struct device {
+    struct device_key {
+        uint8_t uuid[16];
+        uint32_t process, ordinal;
+    } key;
+};
+
+struct bb_gpu_client {
+    struct bb_map names, ordinals, streams;
+};
+
+static const char *const stream_kind_names[BB_STREAM_KIND_COUNT] = {
+    [BB_STREAM_DEFAULT] = "default",
+    [BB_STREAM_BLOCKING] = "blocking",
+    [BB_STREAM_NON_BLOCKING] = "non-blocking",
+};
+
+static const char *const memory_kind_names[BB_MEMORY_KIND_COUNT] = {
+    [BB_MEMORY_UNKNOWN] = "unknown", [BB_MEMORY_PAGEABLE] = "pageable",
+    [BB_MEMORY_PINNED] = "pinned",   [BB_MEMORY_DEVICE] = "device",
+    [BB_MEMORY_MANAGED] = "managed",
+};
+
+struct bb_map bb_gpu_devices(void)
+{
+    return BB_MAP_OF(struct device);
+}
+
+void bb_gpu_start(struct bb_process *process)
+{
+    if (process->image.gpu)
+        return;
+    process->recording->has_started_cuda = true;
+    process->image.gpu = bb_alloc(1, sizeof *process->image.gpu);
+    *process->image.gpu = (struct bb_gpu_client){ BB_MAP_OF(struct name), BB_MAP_OF(struct ordinal),
+                                                  BB_MAP_OF(struct stream) };
+}
+
+static struct bb_gpu_client *client_of(struct bb_process *process)
+{
+    bb_gpu_start(process);
+    return process->image.gpu;
+}
+
+void bb_gpu_client_destroy(struct bb_gpu_client *client)
+{
+    if (!client)
+        return;
+    bb_map_each(struct name, name, &client->names)
+        free(name->text);
+    bb_map_free(&client->names);
+    bb_map_free(&client->ordinals);
+    bb_map_free(&client->streams);
+    free(client);
+}
+
+void bb_gpu_add_name(struct bb_process *process, uint64_t id, char *text)
+{
+    struct name *name = bb_map_put(&client_of(process)->names, &id, NULL);
+    free(name->text);
+    *name = (struct name){ .key = id, .text = text };
+}
+
+static const struct name *use_name(struct bb_process *process, uint64_t id,
+                                   enum bb_operation_kind kind)
+{
+    struct name *name = bb_map_put(&client_of(process)->names, &id, NULL);
+    if (name->operation)
+        return name;
+    const char *text = name->text ? name->text : "[unnamed]";
+    BB_AUTO_FREE char *demangled =
+        strlen(text) <= LONGEST_MANGLED_NAME
+            ? cplus_demangle_v3(text, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT)
+            : NULL;
+    text = demangled ? demangled : text;
+    name->kind = kind == BB_OPERATION_KERNEL ? bb_kernel_kind(text) : kind;
+    name->operation = bb_catalog_operation(&process->recording->catalog, name->kind, text);
+    return name;
+}
+
+static void format_uuid(const uint8_t uuid[16], char *text)
+{
+    text = stpcpy(text, "GPU");
+    for (int i = 0; i < 16; i++)
+        text +=
+            sprintf(text, i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-%02x" : "%02x", uuid[i]);
+}
+
+/* `wire` is NULL if work has come before the device's own record. */
+static uint32_t device_of(struct bb_process *process, uint32_t number,
+                          const struct bb_wire_device *wire)
+{
+    struct bb_recording *recording = process->recording;
+    struct ordinal *ordinal = bb_map_put(&client_of(process)->ordinals, &number, NULL);
+    bool needs_row = wire != NULL;
+    if (!ordinal->device) {
+        struct device_key key = { 0 };
+        if (wire)
+            memcpy(key.uuid, wire->uuid, sizeof key.uuid);
+        if (memcmp(&key, &(struct device_key){ 0 }, sizeof key) == 0)
+            key = (struct device_key){ .process = process->id, .ordinal = number };
+        const struct device *device = bb_map_put(&recording->devices, &key, &needs_row);
+        ordinal->device = bb_map_index(&recording->devices, device) + 1;
+    }
+    if (needs_row) {
+        char uuid[48], name[sizeof wire->name + 1];
+        if (wire) {
+            format_uuid(wire->uuid, uuid);
+            snprintf(name, sizeof name, "%.*s", (int)sizeof wire->name, wire->name);
+        }
+        bb_writer_put(recording->writer, BB_ROW_DEVICE, BB_NUMBER(ordinal->device),
+                      BB_NUMBER(process->id), BB_NUMBER(number), BB_TEXT(wire ? uuid : NULL),
+                      BB_TEXT(wire ? name : NULL));
+    }
+    return ordinal->device;
+}
+
+void bb_gpu_add_device(struct bb_process *process, const struct bb_wire_device *wire)
+{
+    device_of(process, wire->device, wire);
+}
+
+static struct stream *stream_at(struct bb_process *process, uint32_t context, uint32_t number)
+{
+    return bb_map_put(&client_of(process)->streams, &(struct stream_key){ context, number }, NULL);
+}
+
+static void store_stream(const struct bb_process *process, const struct stream *stream)
+{
+    bb_writer_put(process->recording->writer, BB_ROW_STREAM, BB_NUMBER(stream->id),
+                  BB_NUMBER(stream->device), BB_NUMBER(process->id), BB_NUMBER(stream->key.number),
+                  BB_TEXT(stream_kind_names[stream->kind]));
+}
+
+void bb_gpu_add_stream(struct bb_process *process, const struct bb_wire_stream *wire)
+{
+    struct stream *stream = stream_at(process, wire->context, wire->stream);
+    stream->kind = wire->kind < BB_STREAM_KIND_COUNT ? wire->kind : BB_STREAM_UNKNOWN;
+    if (stream->id)
+        store_stream(process, stream);
+}
+
+void bb_gpu_add_call(struct bb_process *process, const struct bb_wire_call *wire, bool has_ended)
+{
+    struct bb_recording *recording = process->recording;
+    int64_t start = bb_recording_time(recording, wire->start);
+    int64_t end = bb_recording_time(recording, BB_MAX(wire->start, wire->end));
+    struct bb_thread *thread = bb_thread_find(process, (pid_t)wire->tid);
+    if (!thread) /* One that the driver made for itself, or that is past its last record. */
+        thread = bb_thread_add(process, (pid_t)wire->tid, (struct bb_reading){ start, 0 });
+    bb_thread_catch_up(thread, end);
+    thread->is_in_call = !has_ended;
+
+    bool has_stack = thread->callers && wire->caller < BB_CALLER_COUNT;
+    struct bb_call call = {
+        .start = start,
+        .end = has_ended ? end : BB_STILL_OPEN,
+        .stack = has_stack ? thread->callers[wire->caller] : 0,
+        .operation = use_name(process, wire->name, BB_OPERATION_API)->operation,
+        .correlation = wire->correlation,
+        .kind = wire->kind <= BB_CALL_MEMORY ? wire->kind : BB_CALL_OTHER,
+        .has_queued = wire->queued,
+    };
+    bb_reducer_add_call(recording->reducer, thread->ledger.track, call);
+    if (has_ended) {
+        bb_each(alias, &thread->aliases)
+            bb_reducer_add_alias(recording->reducer, thread->ledger.track, *alias);
+        thread->aliases.count = 0;
+    }
+}
+
+static const char *memory_name(uint8_t kind)
+{
+    return memory_kind_names[kind < BB_MEMORY_KIND_COUNT ? kind : BB_MEMORY_UNKNOWN];
+}
+
+static void name_work(struct bb_process *process, const struct bb_wire_work *wire,
+                      struct bb_work *work)
+{
+    struct bb_catalog *catalog = &process->recording->catalog;
+    if (wire->kind == BB_WORK_KERNEL) {
+        const struct name *name = use_name(process, wire->name, BB_OPERATION_KERNEL);
+        struct bb_geometry geometry = { .shared_bytes = wire->shared_bytes,
+                                        .registers = wire->registers };
+        memcpy(geometry.grid, wire->grid, sizeof geometry.grid);
+        memcpy(geometry.block, wire->block, sizeof geometry.block);
+        work->kind = name->kind;
+        work->operation = name->operation;
+        work->geometry = bb_catalog_geometry(catalog, &geometry);
+        return;
+    }
+    char name[64] = "Fill";
+    work->kind = wire->kind == BB_WORK_COPY ? BB_OPERATION_COPY : BB_OPERATION_FILL;
+    if (work->kind == BB_OPERATION_COPY) {
+        snprintf(name, sizeof name, "Copy from %s to %s", memory_name(wire->source),
+                 memory_name(wire->destination));
+        work->is_pageable =
+            wire->source == BB_MEMORY_PAGEABLE || wire->destination == BB_MEMORY_PAGEABLE;
+    }
+    work->operation = bb_catalog_operation(catalog, work->kind, name);
+    work->bytes = (int64_t)BB_MIN(wire->bytes, UINT64_C(1) << 48);
+}
+
+void bb_gpu_add_work(struct bb_process *process, const struct bb_wire_work *wire)
+{
+    struct bb_recording *recording = process->recording;
+    struct stream *stream = stream_at(process, wire->context, wire->stream);
+    if (!stream->id) {
+        stream->id = ++recording->stream_count;
+        stream->device = device_of(process, wire->device, NULL);
+        store_stream(process, stream);
+    }
+    struct bb_work work = { .start = bb_recording_time(recording, wire->start),
+                            .end = bb_recording_time(recording, BB_MAX(wire->start, wire->end)),
+                            .process = process->id,
+                            .correlation = wire->correlation,
+                            .device = stream->device,
+                            .stream = stream->id };
+    name_work(process, wire, &work);
+    bb_reducer_add_work(recording->reducer, work);
+}
+
+void bb_gpu_note_absence(struct bb_recording *recording)
+{
+    if (recording->has_started_cuda || !recording->has_loaded_cuda)
+        return;
+    const char *reason = "the program did not start CUDA, or unset " BB_CUDA_HOOK_VARIABLE;
+    if (getenv(BB_CUDA_HOOK_VARIABLE))
+        reason = "another tool has set " BB_CUDA_HOOK_VARIABLE ", so unset it";
+    else if (access("/dev/nvidiactl", F_OK) != 0 && access("/dev/dxg", F_OK) != 0)
+        reason = "this machine has no NVIDIA GPU";
+    bb_writer_note(recording->writer, "No GPU work was recorded: %s.", reason);
+}

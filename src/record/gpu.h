@@ -1,0 +1,25 @@
+/* Passes a process's API calls and device work on to the reduce stage, under the profile's ids. */
+#pragma once
+
+#include "record/recording.h"
+#include "wire/records.h"
+
+/* An empty table for bb_recording's `devices`. */
+struct bb_map bb_gpu_devices(void);
+
+/* The process has started CUDA. */
+void bb_gpu_start(struct bb_process *process);
+
+/* Accepts NULL. */
+void bb_gpu_client_destroy(struct bb_gpu_client *client);
+
+/* Takes over `text`. */
+void bb_gpu_add_name(struct bb_process *process, uint64_t id, char *text);
+
+void bb_gpu_add_device(struct bb_process *process, const struct bb_wire_device *wire);
+void bb_gpu_add_stream(struct bb_process *process, const struct bb_wire_stream *wire);
+void bb_gpu_add_call(struct bb_process *process, const struct bb_wire_call *wire, bool has_ended);
+void bb_gpu_add_work(struct bb_process *process, const struct bb_wire_work *wire);
+
+/* Says why the profile has no GPU work, if no process started CUDA although one loaded it. */
+void bb_gpu_note_absence(struct bb_recording *recording);

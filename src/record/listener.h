@@ -1,0 +1,31 @@
+/* The socket on which agents announce themselves. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+#include "wire/channel.h"
+
+struct bb_connection {
+    int fd;
+    int64_t deadline;
+};
+
+struct bb_listener {
+    struct bb_invitation invitation;
+    int fd;
+    BB_VEC(struct bb_connection) connections; /* Those whose hello has not come yet. */
+};
+
+/* Draws the invitation's address and secret, and names this process as the recorder. */
+BB_MUST_CHECK bool bb_listener_open(struct bb_listener *listener, int64_t period_ns,
+                                    uint64_t ring_size, struct bb_error *err);
+void bb_listener_close(struct bb_listener *listener);
+
+struct bb_greeting {
+    pid_t pid;
+    struct bb_hello hello;
+    struct bb_channel channel; /* The caller unmaps it. */
+};
+
+/* The next agent that has shown the secret, if there is one. Never waits. */
+BB_MUST_CHECK bool bb_listener_next(struct bb_listener *listener, struct bb_greeting *out);

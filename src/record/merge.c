@@ -1,0 +1,181 @@
+/* Each Python frame has an anchor: an address inside the native frame that evaluates it. So the two
+ * stacks interleave by address alone, in stripped interpreters too. */
+#include "record/merge.h"
+
+#include "base/text.h"
+#include "record/known.h"
+
+#include <ctype.h>
+
+struct merger {
+    struct bb_codes *codes;
+    struct bb_modules *modules;
+    const struct bb_frames *frames;
+    uint32_t stack;
+    uint32_t known;           /* The row that decides so far. */
+    uint32_t innermost_known; /* One that counts if nothing more is pushed. */
+    bool in_native;           /* Since the last Python frame. */
+    bool in_interpreter;      /* The last frame, the C library's aside, was the interpreter's. */
+    bool is_whole;
+};
+
+static void push_frame(struct merger *m, uint32_t frame)
+{
+    m->stack = bb_catalog_stack(m->codes->catalog, m->stack, frame);
+}
+
+static void push_marker(struct merger *m, const char *name)
+{
+    push_frame(m, bb_catalog_marker(m->codes->catalog, name));
+}
+
+static void consider(struct merger *m, uint32_t known)
+{
+    if (known && (!m->known || known < m->known))
+        m->known = known;
+}
+
+static void meet(struct merger *m, uint32_t known)
+{
+    m->innermost_known = 0;
+    if (!known)
+        return;
+    enum bb_known_scope scope = bb_known_row(known)->scope;
+    if (scope == BB_KNOWN_ROOT)
+        m->stack = m->known = 0;
+    else if (scope == BB_KNOWN_INNERMOST)
+        m->innermost_known = known;
+    else if (scope == BB_KNOWN_ALWAYS || m->frames->moment == BB_MOMENT_BLOCKED)
+        consider(m, known);
+}
+
+static void push_python(struct merger *m, const struct bb_py_frame *frame)
+{
+    struct bb_code_place place = bb_codes_place(m->codes, frame);
+    meet(m, place.known);
+    if (place.frame)
+        push_frame(m, place.frame);
+    else
+        push_marker(m, BB_MARKER_MISSING);
+    m->is_whole &= place.frame != 0;
+    m->in_native = false;
+    m->in_interpreter = true;
+}
+
+static uint32_t known_row_of(struct bb_site *site)
+{
+    if (!site->memo)
+        site->memo = 1 + bb_known_native(site->module, site->function);
+    return site->memo - 1;
+}
+
+static void push_native(struct merger *m, struct bb_site *site)
+{
+    if (site->owner == BB_OWNER_AGENT)
+        return;
+    /* A wait in os.read() or time.sleep() is simply that line's. */
+    bool is_mere_wait = site->owner == BB_OWNER_BUILTIN && m->frames->moment == BB_MOMENT_BLOCKED;
+    if (site->owner == BB_OWNER_INTERPRETER || is_mere_wait) {
+        m->in_interpreter = true;
+    } else if (site->owner != BB_OWNER_RUNTIME) {
+        m->in_interpreter = false;
+        m->in_native = true;
+        meet(m, known_row_of(site));
+    }
+    if (!m->in_interpreter || !m->frames->reads_python)
+        m->stack = bb_site_push(m->modules, site, m->stack);
+}
+
+static bool is_plumbing(const struct bb_site *site)
+{
+    return site->owner == BB_OWNER_RUNTIME || site->owner == BB_OWNER_AGENT;
+}
+
+/* How many frames remain without those that start a program or thread. *is_exiting tells whether
+ * exit() was among these. */
+static size_t count_below_start(const struct bb_native_stack *native, bool *is_exiting)
+{
+    size_t count = native->count;
+    if (!native->is_whole)
+        return count;
+    /* The program's own entry point calls the C library, which calls main(). */
+    if (count >= 2 && is_plumbing(native->frames[count - 2].site))
+        count--;
+    for (; count > 1 && is_plumbing(native->frames[count - 1].site); count--) {
+        const char *function = native->frames[count - 1].site->function;
+        *is_exiting |= function && strcmp(function, "exit") == 0;
+    }
+    return count;
+}
+
+/* The CUDA runtime is often linked into the program, so names count as well as libraries. */
+static bool is_cuda(const struct bb_site *site)
+{
+    const char *function = site->function ? site->function : "";
+    return bb_starts_with(site->module, "libcuda") || bb_starts_with(site->module, "libcupti") ||
+           (bb_starts_with(function, "cuda") && isupper((unsigned char)function[4])) ||
+           bb_starts_with(function, "__cuda") || bb_starts_with(function, "__device_stub");
+}
+
+static size_t count_inside_cuda(const struct bb_native_stack *native)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < native->count; i++)
+        if (is_cuda(native->frames[i].site))
+            count = i + 1;
+    return count;
+}
+
+static void interleave(struct merger *m)
+{
+    const struct bb_frames *frames = m->frames;
+    const struct bb_native_stack *native = frames->native;
+    bool is_exiting = false;
+    size_t natives = count_below_start(native, &is_exiting), pythons = frames->walk.count;
+    size_t last = frames->moment == BB_MOMENT_CALLING ? count_inside_cuda(native) : 0;
+
+    bool is_bare = pythons == 0 && frames->reads_python && natives > 0 &&
+                   native->frames[natives - 1].site->owner == BB_OWNER_INTERPRETER;
+    if (frames->walk.status != BB_PY_WHOLE)
+        push_marker(m, BB_MARKER_MISSING);
+    else if (is_exiting || is_bare)
+        push_marker(m, BB_MARKER_START_OR_EXIT);
+
+    for (size_t at = natives; at > last; at--) {
+        const struct bb_native_frame *frame = &native->frames[at - 1];
+        uint64_t height = frame->end - frames->stack_pointer;
+        for (; pythons > 0 && frames->python[pythons - 1].anchor >= height; pythons--)
+            push_python(m, &frames->python[pythons - 1]);
+        bool is_cut = at == native->count && !native->is_whole;
+        if (is_cut && pythons == 0 && frame->site->owner != BB_OWNER_INTERPRETER &&
+            frames->moment == BB_MOMENT_RUNNING)
+            push_marker(m, BB_MARKER_MISSING);
+        push_native(m, frame->site);
+    }
+    for (; pythons > 0; pythons--)
+        push_python(m, &frames->python[pythons - 1]);
+}
+
+struct bb_label bb_merge(struct bb_codes *codes, struct bb_modules *modules,
+                         const struct bb_frames *frames, bool *is_whole)
+{
+    struct merger m = {
+        .codes = codes,
+        .modules = modules,
+        .frames = frames,
+        .is_whole = frames->walk.status == BB_PY_WHOLE && frames->native->is_whole,
+    };
+    interleave(&m);
+    consider(&m, m.innermost_known);
+    *is_whole = m.is_whole;
+
+    /* What an extension asks of the interpreter is the extension's time. Without Python frames
+     * there is no telling where the extension's call began. */
+    bool is_python = frames->walk.count ? !m.in_native : m.in_interpreter;
+    struct bb_label label = { .stack = m.stack, .is_known = m.known || frames->walk.collecting };
+    label.cause = m.known                   ? bb_known_row(m.known)->cause
+                  : frames->walk.collecting ? BB_CAUSE_GC
+                  : is_python               ? BB_CAUSE_PYTHON
+                                            : BB_CAUSE_NATIVE;
+    return label;
+}

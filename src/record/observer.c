@@ -1,0 +1,235 @@
+#include "record/observer.h"
+
+#include "cpython/walk.h"
+#include "record/merge.h"
+#include "record/process.h"
+#include "record/thread.h"
+#include "record/waits.h"
+#include "wire/records.h"
+
+/* Looking takes at most this part of a period. The threads that are left over come first next time,
+ * which costs detail but, since the clocks are cumulative, no time. */
+#define PERIOD_SHARE 8
+
+/* Among many threads, those that have been idle are looked at less often: about this many in each
+ * period, yet each within this part of the time that it has been idle. */
+#define IDLE_LOOKS_PER_PERIOD 8
+#define IDLE_SHARE 64
+#define LONGEST_PAUSE (100 * BB_MS)
+
+/* For how long a running thread may go without a sample before its time is booked all the same. */
+#define PATIENCE (300 * BB_MS)
+#define PATIENCE_WITHOUT_AGENT (50 * BB_MS)
+
+/* How much is copied of a stack whose end is unknown. */
+#define UNKNOWN_STACK_BYTES ((size_t)16 * 1024)
+
+struct bb_observer {
+    struct bb_recording *recording;
+    size_t resume_at; /* Counts threads over all processes. */
+    struct bb_glance glance;
+    struct bb_py_stack python;
+    uint8_t native[BB_MAX_STACK_BYTES];
+};
+
+struct bb_observer *bb_observer_create(struct bb_recording *recording)
+{
+    struct bb_observer *observer = bb_alloc(1, sizeof *observer);
+    observer->recording = recording;
+    return observer;
+}
+
+void bb_observer_destroy(struct bb_observer *observer)
+{
+    free(observer);
+}
+
+static void walk_python(struct bb_observer *observer, struct bb_image *image,
+                        struct bb_thread *thread, struct bb_py_vantage vantage)
+{
+    struct bb_py_stack *stack = &observer->python;
+    stack->walk = (struct bb_py_walk){ 0 };
+    bb_glance_begin(&observer->glance, &image->remote);
+    if (!bb_image_reads_python(image) || !thread->python.pthread)
+        return;
+    struct bb_memory *memory = &observer->glance.memory;
+    bb_py_walk(&image->python, memory, &thread->python, vantage, stack);
+    for (uint32_t i = 0; i < stack->walk.count; i++)
+        bb_codes_fetch(&image->codes, &image->python.layout, memory, stack->frames[i].code,
+                       stack->code_addresses[i]);
+}
+
+static struct bb_snapshot copy_native(struct bb_observer *observer, const struct bb_image *image,
+                                      const struct bb_task_status *status, uint64_t top)
+{
+    struct bb_snapshot snapshot = { .known_registers = 1 << BB_REGISTER_SP | 1 << BB_REGISTER_PC,
+                                    .stack = observer->native,
+                                    .address = status->stack_pointer,
+                                    .top = top };
+    snapshot.registers.value[BB_REGISTER_SP] = status->stack_pointer;
+    snapshot.registers.value[BB_REGISTER_PC] = status->program_counter;
+    size_t size = top ? BB_MIN(top - snapshot.address, BB_MAX_STACK_BYTES) : UNKNOWN_STACK_BYTES;
+    if (snapshot.address)
+        snapshot.size = bb_remote_copy(&image->remote, snapshot.address, observer->native, size);
+    return snapshot;
+}
+
+static struct bb_label merge(struct bb_observer *observer, struct bb_image *image,
+                             const struct bb_snapshot *snapshot, enum bb_moment moment)
+{
+    struct bb_recording *recording = observer->recording;
+    recording->unwound.count = 0;
+    if (snapshot->size)
+        bb_unwind(image->space, snapshot, &recording->unwound);
+    struct bb_frames frames = { .moment = moment,
+                                .reads_python = bb_image_reads_python(image),
+                                .walk = observer->python.walk,
+                                .python = observer->python.frames,
+                                .native = &recording->unwound,
+                                .stack_pointer = snapshot->address };
+    bool is_whole;
+    struct bb_label label = bb_merge(&image->codes, recording->modules, &frames, &is_whole);
+    return label.stack ? label : bb_marker_label(recording, BB_MARKER_NOT_SAMPLED);
+}
+
+static bool has_run_since(const struct bb_thread *thread, const struct bb_task_clocks *now)
+{
+    return now->cpu_ns != thread->clocks.cpu_ns || now->turns != thread->clocks.turns;
+}
+
+/* The top of the stack, unless the thread is on one that the program made itself. */
+static uint64_t top_above(const struct bb_thread *thread, uint64_t stack_pointer)
+{
+    const uint64_t largest_stack = UINT64_C(1) << 30;
+    return thread->stack_top - stack_pointer < largest_stack ? thread->stack_top : 0;
+}
+
+static void sight_wait(struct bb_observer *observer, struct bb_process *process,
+                       struct bb_thread *thread, const struct bb_task_status *status)
+{
+    struct bb_image *image = &process->image;
+    uint64_t top = top_above(thread, status->stack_pointer);
+    walk_python(observer, image, thread,
+                (struct bb_py_vantage){ status->stack_pointer, top, .at_rest = true });
+    struct bb_snapshot snapshot = copy_native(observer, image, status, top);
+    struct bb_awaited awaited = bb_wait_classify(process, thread, status, &observer->glance.memory);
+
+    /* If it woke meanwhile the copies may be torn. Waits that brief lie close to its samples. */
+    struct bb_task_clocks after;
+    bool held_still = bb_task_read_clocks(&thread->task, &after) && !has_run_since(thread, &after);
+    struct bb_sighting *sighting = &thread->sighting;
+    sighting->kind = BB_SIGHTING_BLOCKED;
+    sighting->label = sighting->nearby =
+        held_still ? merge(observer, image, &snapshot, BB_MOMENT_BLOCKED) : thread->ledger.run;
+    sighting->label.is_blocked = true;
+    if (!sighting->label.is_known)
+        sighting->label.cause = awaited.cause;
+    if (sighting->label.cause == awaited.cause)
+        sighting->label.peer = awaited.peer;
+    thread->is_still = held_still && thread->clocks.turns > 0;
+
+    if (status->state == BB_TASK_BLOCKED)
+        bb_writer_note(process->recording->writer,
+                       "The kernel hid what some threads waited for, so those waits count as io. "
+                       "`boundby doctor` says how to allow it.");
+}
+
+/* A signal waits for a system call to return, and one such as read() can keep a thread busy for
+ * seconds. Its Python stack then holds still, and two equal walks show that it does. */
+static struct bb_label label_unsampled(struct bb_observer *observer, struct bb_image *image,
+                                       struct bb_thread *thread)
+{
+    if (thread->is_exiting)
+        return thread->ledger.run;
+    struct bb_label labels[2];
+    for (int i = 0; i < 2; i++) {
+        walk_python(observer, image, thread, (struct bb_py_vantage){ 0 });
+        labels[i] = merge(observer, image, &(struct bb_snapshot){ 0 }, BB_MOMENT_RUNNING);
+    }
+    if (labels[0].stack != labels[1].stack)
+        return bb_marker_label(observer->recording, BB_MARKER_NOT_SAMPLED);
+    if (!labels[0].is_known)
+        labels[0].cause = BB_CAUSE_NATIVE;
+    return labels[0];
+}
+
+static void look_at(struct bb_observer *observer, struct bb_process *process,
+                    struct bb_thread *thread, int64_t now)
+{
+    struct bb_task_clocks clocks;
+    if (!bb_task_read_clocks(&thread->task, &clocks)) {
+        thread->is_gone = true;
+        return;
+    }
+    struct bb_sighting *sighting = &thread->sighting;
+    sighting->reading = (struct bb_reading){ now, clocks.cpu_ns };
+    if (thread->is_still && !has_run_since(thread, &clocks)) {
+        thread->last_seen = now;
+        sighting->kind = BB_SIGHTING_BLOCKED;
+        return;
+    }
+    thread->is_still = false;
+    thread->clocks = clocks;
+    thread->ledger.queue_ns = clocks.queue_ns;
+
+    struct bb_task_status status = bb_task_read_status(&thread->task);
+    thread->is_gone = status.state == BB_TASK_DEAD;
+    if (thread->is_gone || !thread->ledger.track)
+        return;
+    thread->last_seen = now;
+    int64_t patience = thread->is_sampled ? PATIENCE + 2 * process->recording->sampling_period
+                                          : PATIENCE_WITHOUT_AGENT;
+    if (status.state != BB_TASK_RUNNABLE && !thread->is_exiting) {
+        sight_wait(observer, process, thread, &status);
+    } else if (now - thread->ledger.booked.time > patience && !bb_process_has_backlog(process)) {
+        sighting->kind = BB_SIGHTING_UNSAMPLED;
+        sighting->label = label_unsampled(observer, &process->image, thread);
+    }
+}
+
+static int64_t pause_after(const struct bb_recording *recording, const struct bb_thread *thread,
+                           size_t thread_count, int64_t now)
+{
+    if (!thread->ledger.track)
+        return LONGEST_PAUSE;
+    if (!thread->is_still || !thread->ledger.is_waiting)
+        return 0;
+    int64_t pause = recording->period * (int64_t)(thread_count / IDLE_LOOKS_PER_PERIOD);
+    return BB_MIN(BB_MIN(pause, LONGEST_PAUSE), (now - thread->ledger.wait_start) / IDLE_SHARE);
+}
+
+/* Looks at the threads numbered from `first` up to `last`. False if it ran out of time. */
+static bool look_at_range(struct bb_observer *observer, size_t first, size_t last,
+                          size_t thread_count, int64_t deadline)
+{
+    struct bb_recording *recording = observer->recording;
+    int64_t now = bb_recording_now(recording);
+    size_t number = 0;
+    bb_each(process, &recording->processes) {
+        bb_each(thread, &(*process)->threads) {
+            bool is_due = number >= first && number < last && now >= (*thread)->next_look;
+            number++;
+            if (!is_due)
+                continue;
+            look_at(observer, *process, *thread, now);
+            (*thread)->next_look = now + pause_after(recording, *thread, thread_count, now);
+            now = bb_recording_now(recording);
+            if (now > deadline) {
+                observer->resume_at = number;
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+void bb_observer_look(struct bb_observer *observer)
+{
+    struct bb_recording *recording = observer->recording;
+    size_t count = 0, middle = observer->resume_at;
+    bb_each(process, &recording->processes)
+        count += (*process)->threads.count;
+    int64_t deadline = bb_recording_now(recording) + recording->period / PERIOD_SHARE;
+    if (look_at_range(observer, middle, count, count, deadline))
+        look_at_range(observer, 0, middle, count, deadline);
+}

@@ -1,0 +1,258 @@
+#include "record/process.h"
+
+#include "record/drain.h"
+#include "record/gpu.h"
+#include "record/thread.h"
+
+#include <stdio.h>
+
+#define SCAN_INTERVAL (500 * BB_MS)
+#define ROOT_ID 1
+
+struct bb_process *bb_process_find(const struct bb_recording *recording, pid_t pid)
+{
+    for (size_t at = recording->processes.count; at > 0; at--)
+        if (recording->processes.items[at - 1]->pid == pid)
+            return recording->processes.items[at - 1];
+    return NULL;
+}
+
+static void describe_python(const struct bb_py_interpreter *python, char *text, size_t size)
+{
+    snprintf(text, size, "%u.%u.%u%s", python->version >> 24, python->version >> 16 & 0xff,
+             python->version >> 8 & 0xff, python->layout.free_threaded ? "t" : "");
+}
+
+static void store(const struct bb_process *process, int64_t end)
+{
+    char python[32];
+    describe_python(&process->image.python, python, sizeof python);
+    bb_writer_put(process->recording->writer, BB_ROW_PROCESS, BB_NUMBER(process->id),
+                  BB_NUMBER(process->parent), BB_NUMBER(process->pid),
+                  BB_NUMBER(process->rank < 0 ? BB_UNKNOWN : process->rank),
+                  BB_TEXT(process->command), BB_TEXT(process->image.has_python ? python : NULL),
+                  BB_NUMBER(process->start), BB_NUMBER(end));
+}
+
+static void open_image(struct bb_process *process, struct bb_channel channel,
+                       const struct bb_space *inherited)
+{
+    struct bb_recording *recording = process->recording;
+    process->image = (struct bb_image){
+        .channel = channel,
+        .space = bb_space_create(recording->modules, process->pid, inherited),
+    };
+    bb_remote_open(&process->image.remote, process->pid);
+    bb_codes_init(&process->image.codes, &recording->catalog);
+}
+
+/* The agent finds the interpreter just after its hello, and before its first thread's record. */
+static void adopt_python(struct bb_process *process)
+{
+    struct bb_image *image = &process->image;
+    const struct bb_channel_header *header = image->channel.header;
+    if (image->has_python || !header || !atomic_load(&header->has_python))
+        return;
+    image->has_python = true;
+    image->python = header->python;
+    bb_space_set_python(image->space, &image->python, &image->remote.memory);
+    char version[32];
+    describe_python(&image->python, version, sizeof version);
+    if (!image->python.supported)
+        bb_writer_note(process->recording->writer,
+                       "This build of Python %s is not one that boundby knows, so its stacks are "
+                       "native only. CPython 3.10 to 3.15 gives Python lines.",
+                       version);
+    store(process, BB_UNKNOWN);
+}
+
+static void count_growth(int64_t *total, uint64_t *counted, uint64_t latest)
+{
+    *total = (int64_t)((uint64_t)*total + latest - *counted);
+    *counted = latest;
+}
+
+static void read_channel(struct bb_process *process, bool abandoned)
+{
+    struct bb_image *image = &process->image;
+    const struct bb_channel_header *header = image->channel.header;
+    if (!header)
+        return;
+    /* Only so far, or a busy writer could keep the recorder here. */
+    uint64_t end = atomic_load(&header->cursors.head);
+    struct bb_ring_record record;
+    while ((int64_t)(end - atomic_load(&header->cursors.tail)) > 0 &&
+           bb_ring_peek(&image->channel.ring, abandoned, &record)) {
+        adopt_python(process);
+        bb_drain_record(process, &record);
+        if (record.type == BB_RECORD_COMMAND)
+            store(process, BB_UNKNOWN);
+        bb_ring_release(&image->channel.ring, &record);
+    }
+    int64_t *quality = process->recording->quality;
+    count_growth(&quality[BB_QUALITY_LOST_SAMPLES], &image->lost[BB_LOSS_SAMPLES],
+                 header->lost[BB_LOSS_SAMPLES]);
+    count_growth(&quality[BB_QUALITY_LOST_GPU_RECORDS], &image->lost[BB_LOSS_GPU_RECORDS],
+                 header->lost[BB_LOSS_GPU_RECORDS]);
+    count_growth(&quality[BB_QUALITY_SAMPLING_NS], &image->sampling_ns, header->sampling_ns);
+}
+
+static void close_image(struct bb_process *process)
+{
+    struct bb_image *image = &process->image;
+    if (image->channel.header)
+        atomic_store(&image->channel.header->closed, true);
+    bb_gpu_client_destroy(image->gpu);
+    bb_codes_deinit(&image->codes);
+    bb_space_destroy(image->space);
+    bb_remote_close(&image->remote);
+    bb_channel_unmap(&image->channel);
+}
+
+static struct bb_process *add(struct bb_recording *recording, pid_t pid, uint32_t parent,
+                              int64_t start, const char *command)
+{
+    struct bb_process *process = bb_alloc(1, sizeof *process);
+    *process = (struct bb_process){ .recording = recording,
+                                    .id = bb_reducer_add_process(recording->reducer, parent),
+                                    .parent = parent,
+                                    .pid = pid,
+                                    .rank = -1,
+                                    .command = bb_strdup(command),
+                                    .start = start,
+                                    .next_scan = start + SCAN_INTERVAL };
+    bb_vec_push(&recording->processes, process);
+    bb_thread_add(process, pid, (struct bb_reading){ start, 0 });
+    return process;
+}
+
+void bb_process_add_root(struct bb_recording *recording, pid_t pid, const char *command)
+{
+    struct bb_process *process = add(recording, pid, 0, 0, command);
+    open_image(process, (struct bb_channel){ 0 }, NULL);
+    store(process, BB_UNKNOWN);
+}
+
+/* Processes without an agent, such as static launchers, may stand in between. */
+static struct bb_process *find_ancestor(const struct bb_recording *recording, pid_t pid)
+{
+    for (; pid > 1; pid = bb_task_parent(pid)) {
+        struct bb_process *process = bb_process_find(recording, pid);
+        if (process)
+            return process;
+    }
+    return NULL;
+}
+
+static struct bb_process *add_child(struct bb_recording *recording,
+                                    const struct bb_greeting *greeting, int64_t time)
+{
+    struct bb_process *parent = find_ancestor(recording, greeting->hello.parent);
+    bool inherits = parent && greeting->hello.forked;
+    if (parent) {
+        read_channel(parent, false);
+        /* Their waits may turn out to be for this child. */
+        bb_each(thread, &parent->threads) {
+            (*thread)->is_still = false;
+            (*thread)->next_look = 0;
+        }
+    }
+    struct bb_process *process = add(recording, greeting->pid, parent ? parent->id : ROOT_ID, time,
+                                     inherits ? parent->command : "");
+    open_image(process, greeting->channel, inherits ? parent->image.space : NULL);
+    return process;
+}
+
+/* The process and its main thread go on, with nothing else that they had. */
+static void replace_image(struct bb_process *process, struct bb_channel channel, int64_t time)
+{
+    read_channel(process, true);
+    bb_each(each, &process->threads) {
+        struct bb_thread *thread = *each;
+        thread->is_gone = !bb_thread_is_main(thread);
+        thread->is_in_call = thread->is_exiting = thread->is_still = false;
+        thread->python = (struct bb_py_thread){ 0 };
+    }
+    bb_threads_sweep(process, time);
+    close_image(process);
+    open_image(process, channel, NULL);
+}
+
+void bb_process_greet(struct bb_recording *recording, struct bb_greeting *greeting)
+{
+    if (greeting->pid != greeting->hello.pid) {
+        bb_writer_note(recording->writer, "Processes in a pid namespace of their own were not "
+                                          "profiled: run boundby inside the container.");
+        atomic_store(&greeting->channel.header->closed, true);
+        bb_channel_unmap(&greeting->channel);
+        return;
+    }
+    int64_t time = bb_recording_time(recording, greeting->hello.time);
+    time = BB_MIN(time, bb_recording_now(recording));
+    struct bb_process *process = bb_process_find(recording, greeting->pid);
+    if (process && !greeting->hello.forked)
+        replace_image(process, greeting->channel, time);
+    else
+        process = add_child(recording, greeting, time);
+    process->rank = greeting->hello.rank;
+    store(process, BB_UNKNOWN);
+}
+
+void bb_process_update(struct bb_process *process)
+{
+    read_channel(process, false);
+    bb_each(thread, &process->threads)
+        bb_thread_catch_up(*thread, INT64_MAX);
+    int64_t now = bb_recording_now(process->recording);
+    if (now >= process->next_scan) {
+        process->next_scan = now + SCAN_INTERVAL;
+        bb_threads_scan(process);
+    }
+}
+
+bool bb_process_has_backlog(const struct bb_process *process)
+{
+    const struct bb_channel *channel = &process->image.channel;
+    struct bb_ring_record record;
+    return channel->header && bb_ring_peek(&channel->ring, false, &record);
+}
+
+static void note_what_was_missed(const struct bb_process *process)
+{
+    const struct bb_image *image = &process->image;
+    struct bb_writer *writer = process->recording->writer;
+    process->recording->has_loaded_cuda |= bb_space_has_module(image->space, "libcuda");
+    if (!image->channel.header)
+        bb_writer_note(writer, "The program did not load boundby's agent, so it has times but no "
+                               "stacks: it may be linked statically or be setuid.");
+    if (!image->has_python && bb_space_has_module(image->space, "libpython"))
+        bb_writer_note(writer, "Python was loaded after the program began, so its stacks are "
+                               "native only: add libpython to LD_PRELOAD for Python lines.");
+}
+
+static bool keep(struct bb_process *process, int64_t time, bool ends)
+{
+    bool is_alive = false;
+    bb_each(thread, &process->threads)
+        is_alive |= !(*thread)->is_gone;
+    if (is_alive && !ends) {
+        bb_threads_sweep(process, time);
+        return true;
+    }
+    read_channel(process, !is_alive);
+    bb_each(thread, &process->threads)
+        (*thread)->is_gone = true;
+    bb_threads_sweep(process, time);
+    note_what_was_missed(process);
+    store(process, time);
+    close_image(process);
+    bb_vec_free(&process->threads);
+    free(process->command);
+    free(process);
+    return false;
+}
+
+void bb_processes_sweep(struct bb_recording *recording, int64_t time, bool all)
+{
+    bb_vec_keep(process, &recording->processes, keep(*process, time, all));
+}

@@ -1,0 +1,23 @@
+/* The recorded processes, from first sight to end. They belong to the recording. */
+#pragma once
+
+#include "record/listener.h"
+#include "record/recording.h"
+
+/* NULL if there is none. */
+struct bb_process *bb_process_find(const struct bb_recording *recording, pid_t pid);
+
+/* The program itself. It is watched from outside until its agent calls, if one ever does. */
+void bb_process_add_root(struct bb_recording *recording, pid_t pid, const char *command);
+
+/* A process has started, forked or run exec. Takes over the greeting's channel. */
+void bb_process_greet(struct bb_recording *recording, struct bb_greeting *greeting);
+
+/* Reads what its agent has sent, and books what was seen of it from outside. */
+void bb_process_update(struct bb_process *process);
+
+/* Whether its agent has sent records that have not been read. */
+bool bb_process_has_backlog(const struct bb_process *process);
+
+/* Ends and frees those whose threads are all gone, or with `all` every one. */
+void bb_processes_sweep(struct bb_recording *recording, int64_t time, bool all);

@@ -1,0 +1,195 @@
+#include "record/recorder.h"
+
+#include "base/hash.h"
+#include "record/gpu.h"
+#include "record/machine.h"
+#include "record/observer.h"
+#include "record/process.h"
+
+#include <poll.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* With the reduce stage's lookahead, this keeps the file within a second of the program. */
+#define COMMIT_INTERVAL (250 * BB_MS)
+
+/* Whatever the rate, rings must be drained before they fill, and the recorder must leave time. */
+#define SHORTEST_PERIOD (1 * BB_MS)
+#define LONGEST_PERIOD (50 * BB_MS)
+
+/* A busy thread writes about 5 MB a second, and naming a large library takes a tenth of one. */
+#define SMALLEST_RING (UINT64_C(8) << 20)
+#define LARGEST_RING (UINT64_C(64) << 20)
+#define RING_BYTES_PER_CORE (UINT64_C(1) << 20)
+
+#define NOT_ENDED (-1)
+
+struct bb_recorder {
+    const struct bb_recorder_options *options;
+    struct bb_recording recording;
+    struct bb_listener listener;
+    struct bb_observer *observer;
+    int control;
+    int64_t end;
+};
+
+static uint64_t ring_size_for(int cores)
+{
+    uint64_t size = SMALLEST_RING;
+    while (size < LARGEST_RING && size < (uint64_t)cores * RING_BYTES_PER_CORE)
+        size *= 2;
+    return size;
+}
+
+bool bb_recorder_create(const struct bb_recorder_options *options, struct bb_recorder **out,
+                        struct bb_invitation *invitation, struct bb_error *err)
+{
+    struct bb_recorder *recorder = bb_alloc(1, sizeof *recorder);
+    struct bb_recording *recording = &recorder->recording;
+    recording->sampling_period = BB_SECOND / options->rate_hz;
+    recording->period = BB_CLAMP(recording->sampling_period, SHORTEST_PERIOD, LONGEST_PERIOD);
+    if (!bb_listener_open(&recorder->listener, recording->sampling_period,
+                          ring_size_for(bb_machine_cores()), err)) {
+        free(recorder);
+        return false;
+    }
+    if (!bb_writer_create(options->output, &recording->writer, err)) {
+        bb_listener_close(&recorder->listener);
+        free(recorder);
+        return false;
+    }
+    bb_catalog_init(&recording->catalog, recording->writer);
+    recording->reducer = bb_reducer_create(&recording->catalog);
+    recording->modules = bb_modules_create(&recording->catalog);
+    recording->devices = bb_gpu_devices();
+    recorder->options = options;
+    recorder->observer = bb_observer_create(recording);
+    *invitation = recorder->listener.invitation;
+    *out = recorder;
+    return true;
+}
+
+void bb_recorder_destroy(struct bb_recorder *recorder)
+{
+    struct bb_recording *recording = &recorder->recording;
+    bb_listener_close(&recorder->listener);
+    bb_observer_destroy(recorder->observer);
+    bb_vec_free(&recording->processes);
+    bb_map_free(&recording->devices);
+    bb_modules_destroy(recording->modules);
+    bb_reducer_destroy(recording->reducer);
+    bb_catalog_deinit(&recording->catalog);
+    bb_writer_close(recording->writer);
+    free(recorder);
+}
+
+static void describe_run(const struct bb_recorder *recorder)
+{
+    const struct bb_recording *recording = &recorder->recording;
+    struct utsname system = { 0 };
+    uname(&system);
+    bb_writer_put(recording->writer, BB_ROW_RECORDING, BB_TEXT("run"),
+                  BB_TEXT(recorder->options->command), BB_TEXT(system.nodename),
+                  BB_NUMBER(bb_machine_cores()), BB_NUMBER(recorder->options->rate_hz),
+                  BB_NUMBER(bb_clock_read(CLOCK_REALTIME) - bb_recording_now(recording)));
+}
+
+static void welcome_agents(struct bb_recorder *recorder)
+{
+    struct bb_greeting greeting;
+    while (bb_listener_next(&recorder->listener, &greeting))
+        bb_process_greet(&recorder->recording, &greeting);
+}
+
+static void hear_parent(struct bb_recorder *recorder)
+{
+    int64_t end;
+    if (read(recorder->control, &end, sizeof end) == sizeof end)
+        recorder->end = bb_recording_time(&recorder->recording, end);
+    recorder->control = -1;
+}
+
+/* The wait varies, so that looks cannot fall into step with a program's own rhythm. */
+static void wait_for_next_look(struct bb_recorder *recorder)
+{
+    int64_t period = recorder->recording.period;
+    struct timespec timeout =
+        bb_timespec(period / 2 + (int64_t)(bb_hash_word(0, bb_now()) % (uint64_t)period));
+    struct pollfd parent = { .fd = recorder->control, .events = POLLIN };
+    if (ppoll(&parent, 1, &timeout, NULL) > 0)
+        hear_parent(recorder);
+}
+
+static bool is_root_alive(const struct bb_recording *recording)
+{
+    return recording->processes.count > 0 && recording->processes.items[0]->parent == 0;
+}
+
+static void step(struct bb_recorder *recorder)
+{
+    struct bb_recording *recording = &recorder->recording;
+    bb_observer_look(recorder->observer);
+    int64_t now = bb_recording_now(recording);
+    /* After the look, so that a process which is found gone has no hello left unheard. */
+    welcome_agents(recorder);
+    bb_each(process, &recording->processes)
+        bb_process_update(*process);
+    bb_processes_sweep(recording, now, false);
+    if (is_root_alive(recording))
+        return;
+    struct pollfd parent = { .fd = recorder->control, .events = POLLIN };
+    if (recorder->control >= 0 && poll(&parent, 1, 100) > 0)
+        hear_parent(recorder);
+    recorder->end = recorder->end == NOT_ENDED ? now : BB_MIN(recorder->end, now);
+}
+
+/* How far every thread's time has been booked. */
+static int64_t watermark(const struct bb_recording *recording)
+{
+    int64_t time = bb_recording_now(recording);
+    bb_each(process, &recording->processes)
+        bb_each(thread, &(*process)->threads)
+            if ((*thread)->ledger.track)
+                time = BB_MIN(time, (*thread)->ledger.booked.time);
+    return time;
+}
+
+static bool commit(struct bb_recording *recording, struct bb_error *err)
+{
+    for (int row = 0; row < BB_QUALITY_COUNT; row++)
+        bb_writer_put(recording->writer, BB_ROW_QUALITY, BB_TEXT(bb_quality_names[row]),
+                      BB_NUMBER(recording->quality[row]));
+    return bb_writer_commit(recording->writer, err);
+}
+
+bool bb_recorder_run(struct bb_recorder *recorder, pid_t pid, int64_t epoch, int control,
+                     struct bb_error *err)
+{
+    struct bb_recording *recording = &recorder->recording;
+    recording->epoch = epoch;
+    recorder->control = control;
+    recorder->end = NOT_ENDED;
+    describe_run(recorder);
+    bb_process_add_root(recording, pid, recorder->options->command);
+
+    bool can_write = true;
+    for (int64_t next_commit = 0; can_write && recorder->end == NOT_ENDED;) {
+        if (bb_recording_now(recording) >= next_commit) {
+            bb_reducer_advance(recording->reducer, watermark(recording));
+            can_write = commit(recording, err);
+            next_commit = bb_recording_now(recording) + COMMIT_INTERVAL;
+        }
+        wait_for_next_look(recorder);
+        if (recorder->end == NOT_ENDED)
+            step(recorder);
+    }
+
+    welcome_agents(recorder);
+    bb_processes_sweep(recording, recorder->end, true);
+    if (!can_write)
+        return false;
+    bb_reducer_finish(recording->reducer, recorder->end);
+    bb_gpu_note_absence(recording);
+    bb_writer_put_all(recording->writer, BB_ROW_COMPLETE, true);
+    return commit(recording, err);
+}

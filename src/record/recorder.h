@@ -1,0 +1,26 @@
+/* The recorder: follows a program and all that it starts, and writes the profile as they run. */
+#pragma once
+
+#include "base/error.h"
+#include "wire/channel.h"
+
+struct bb_recorder_options {
+    const char *output;
+    const char *command;
+    int rate_hz;
+};
+
+struct bb_recorder;
+
+/* Creates the profile, and fills in what the program's environment must tell its agents. On success
+ * the caller owns *out until bb_recorder_destroy(). The options must outlive it. */
+BB_MUST_CHECK bool bb_recorder_create(const struct bb_recorder_options *options,
+                                      struct bb_recorder **out, struct bb_invitation *invitation,
+                                      struct bb_error *err);
+void bb_recorder_destroy(struct bb_recorder *recorder);
+
+/* Records the process `pid`, started at `epoch` by bb_now(), until it ends. Its parent sends the
+ * time of that, as an int64_t, on `control`; should the parent die, the recorder sees it for
+ * itself. False if the profile could not be written to the end. */
+BB_MUST_CHECK bool bb_recorder_run(struct bb_recorder *recorder, pid_t pid, int64_t epoch,
+                                   int control, struct bb_error *err);

@@ -1,0 +1,106 @@
+/* What the parts of the recorder share. Times are nanoseconds since the recording began. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/vec.h"
+#include "cpython/threads.h"
+#include "record/codes.h"
+#include "record/ledger.h"
+#include "record/native/native.h"
+#include "record/remote.h"
+#include "record/task.h"
+#include "wire/channel.h"
+
+/* A look at a thread from outside. It is booked only once the thread's earlier records have been.
+ */
+struct bb_sighting {
+    enum {
+        BB_SIGHTING_NONE,
+        BB_SIGHTING_BLOCKED,
+        BB_SIGHTING_UNSAMPLED, /* It runs, but no sample has come for long. */
+    } kind;
+    struct bb_reading reading;
+    struct bb_label label, nearby;
+};
+
+struct bb_thread {
+    struct bb_task task;
+    char name[BB_TASK_NAME_SIZE];
+    int64_t start;
+    struct bb_ledger ledger; /* Its track is NULL once the thread has ended, or if it is ours. */
+
+    /* From its agent. */
+    bool is_sampled, is_exiting;
+    uint32_t blocks;
+    uint64_t stack_top;
+    struct bb_py_thread python;
+
+    /* From outside. */
+    struct bb_sighting sighting;
+    struct bb_task_clocks clocks; /* At the last look. */
+    bool is_still;                /* The last sighting holds for as long as those do not move. */
+    bool is_gone;
+    int64_t last_seen, next_look;
+
+    /* Its use of the GPU's API. */
+    bool is_in_call;
+    uint32_t *callers; /* The stack for each of the agent's numbers; NULL until there is one. */
+    BB_VEC(uint32_t) aliases;
+};
+
+/* What an exec replaces. */
+struct bb_image {
+    struct bb_channel channel; /* Not mapped if it has no agent. */
+    struct bb_remote remote;
+    struct bb_space *space;
+    struct bb_codes codes;
+    bool has_python;
+    struct bb_py_interpreter python;
+    struct bb_gpu_client *gpu;                 /* NULL until it starts CUDA. */
+    uint64_t lost[BB_LOSS_COUNT], sampling_ns; /* How much of the channel's has been counted. */
+};
+
+struct bb_process {
+    struct bb_recording *recording;
+    uint32_t id, parent;
+    pid_t pid;
+    int rank; /* -1 if it has none. */
+    char *command;
+    int64_t start, next_scan;
+    struct bb_image image;
+    BB_VEC(struct bb_thread *) threads;
+    struct bb_thread *latest; /* The one that was last looked up. */
+};
+
+struct bb_recording {
+    int64_t epoch;           /* When it began, by bb_now(). */
+    int64_t period;          /* Between looks from outside. */
+    int64_t sampling_period; /* Of CPU time. */
+    struct bb_writer *writer;
+    struct bb_catalog catalog;
+    struct bb_reducer *reducer;
+    struct bb_modules *modules;
+    BB_VEC(struct bb_process *) processes; /* Those that are alive, oldest first. */
+    struct bb_map devices;
+    uint32_t stream_count;
+    bool has_loaded_cuda, has_started_cuda; /* In any process. */
+    int64_t quality[BB_QUALITY_COUNT];
+    struct bb_native_stack unwound; /* Scratch space. */
+};
+
+static inline int64_t bb_recording_now(const struct bb_recording *recording)
+{
+    return bb_now() - recording->epoch;
+}
+
+/* From an agent's time, which may be anything. */
+static inline int64_t bb_recording_time(const struct bb_recording *recording, int64_t agents)
+{
+    const int64_t century = 3155760000 * BB_SECOND;
+    return BB_CLAMP(agents, recording->epoch, recording->epoch + century) - recording->epoch;
+}
+
+static inline bool bb_image_reads_python(const struct bb_image *image)
+{
+    return image->has_python && image->python.supported;
+}

@@ -1,0 +1,125 @@
+#include "record/source.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "base/vec.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define LARGEST_FILE (16 << 20)
+#define LONGEST_LINE 400
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define BLANKS " \t\f"
+
+struct source {
+    uint32_t key; /* The file's id. */
+    char *text;
+    BB_VEC(char *) lines; /* They point into the text. */
+};
+
+static struct bb_map users_sources = { .key_size = sizeof(uint32_t),
+                                       .entry_size = sizeof(struct source) };
+static struct source library_source; /* Only the latest is kept. */
+
+static char *read_text(const char *path)
+{
+    /* A code object may name any file, a pipe or a terminal too. */
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > LARGEST_FILE)
+        return NULL;
+    BB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    char *text = bb_alloc(status.st_size + 1, 1);
+    if (fd < 0 || read(fd, text, status.st_size) < 0)
+        text[0] = '\0';
+    return text;
+}
+
+static void load(struct source *source, const char *path)
+{
+    char *at = source->text = read_text(path);
+    if (at && bb_starts_with(at, BYTE_ORDER_MARK))
+        at += strlen(BYTE_ORDER_MARK);
+    while (at && *at) {
+        bb_vec_push(&source->lines, at);
+        char *end = at + strcspn(at, "\r\n");
+        at = end + (bb_starts_with(end, "\r\n") ? 2 : *end != '\0');
+        *end = '\0';
+    }
+}
+
+static const struct source *source_of(uint32_t file, const char *path)
+{
+    if (!bb_path_is_library(path)) {
+        bool added;
+        struct source *source = bb_map_put(&users_sources, &file, &added);
+        if (added)
+            load(source, path);
+        return source;
+    }
+    if (library_source.key != file) {
+        free(library_source.text);
+        library_source.lines.count = 0;
+        library_source.key = file;
+        load(&library_source, path);
+    }
+    return &library_source;
+}
+
+static const char *line_of(const struct source *source, int line)
+{
+    return line >= 1 && (size_t)line <= source->lines.count ? source->lines.items[line - 1] : NULL;
+}
+
+void bb_source_store(struct bb_catalog *catalog, uint32_t file, const char *path, int line)
+{
+    const char *text = line_of(source_of(file, path), line);
+    if (!text)
+        return;
+    BB_AUTO_FREE char *start = bb_format("%.*s", LONGEST_LINE, text);
+    bb_writer_put(catalog->writer, BB_ROW_SOURCE_LINE, BB_NUMBER(file), BB_NUMBER(line),
+                  BB_TEXT(start));
+}
+
+struct block {
+    const char *keyword;
+    const char *separator; /* Follows its name in a qualified one; NULL if it has none. */
+};
+
+static const struct block *block_opened_by(const char *statement)
+{
+    static const struct block blocks[] = {
+        { "class ", "." },  { "def ", ".<locals>." }, { "async def ", ".<locals>." },
+        { "if ", NULL },    { "elif ", NULL },        { "else:", NULL },
+        { "for ", NULL },   { "while ", NULL },       { "with ", NULL },
+        { "try:", NULL },   { "except", NULL },       { "finally:", NULL },
+        { "match ", NULL }, { "case ", NULL },        { "async ", NULL },
+    };
+    for (size_t i = 0; i < BB_COUNT(blocks); i++)
+        if (bb_starts_with(statement, blocks[i].keyword))
+            return &blocks[i];
+    return NULL;
+}
+
+char *bb_source_qualify(uint32_t file, const char *path, int line, const char *name)
+{
+    const struct source *source = source_of(file, path);
+    char *qualified = bb_strdup(name);
+    const char *text = line_of(source, line);
+    size_t indent = text && strcmp(name, "<module>") != 0 ? strspn(text, BLANKS) : 0;
+    while (indent > 0 && (text = line_of(source, --line))) {
+        size_t its_indent = strspn(text, BLANKS);
+        const struct block *block = its_indent < indent ? block_opened_by(text + its_indent) : NULL;
+        if (block)
+            indent = its_indent;
+        if (!block || !block->separator)
+            continue;
+        const char *outer = text + its_indent + strlen(block->keyword);
+        outer += strspn(outer, BLANKS);
+        BB_AUTO_FREE char *inner = qualified;
+        qualified =
+            bb_format("%.*s%s%s", (int)strcspn(outer, BLANKS "(:"), outer, block->separator, inner);
+    }
+    return qualified;
+}

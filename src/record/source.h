@@ -1,0 +1,12 @@
+/* Source files, read while the program runs so that the profile can be shown anywhere. The user's
+ * own are kept as they were at first sight, since people edit them during a run. */
+#pragma once
+
+#include "profile/catalog.h"
+
+/* Puts that line into the profile, if the file can be read. */
+void bb_source_store(struct bb_catalog *catalog, uint32_t file, const char *path, int line);
+
+/* The qualified name of the Python function `name` that begins at `line`, for Python 3.10, whose
+ * code objects lack it. Only `name` if the file cannot be read. The caller frees it. */
+char *bb_source_qualify(uint32_t file, const char *path, int line, const char *name);

@@ -1,0 +1,142 @@
+#include "record/task.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+/* Fields of the file `stat`, counted from the one after the name. */
+enum {
+    STAT_STATE,
+    STAT_PARENT,
+    STAT_USER_TICKS = 11,
+    STAT_SYSTEM_TICKS,
+    STAT_FIELDS
+};
+
+static int open_file(const struct bb_task *task, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", task->pid, task->tid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static bool read_text(int fd, char *text, size_t size)
+{
+    ssize_t length = fd < 0 ? 0 : pread(fd, text, size - 1, 0);
+    text[BB_MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
+static void parse_numbers(const char *text, uint64_t *numbers, size_t count)
+{
+    char *rest = (char *)text;
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = strtoull(rest, &rest, 0);
+}
+
+static bool read_stat(const struct bb_task *task, uint64_t fields[STAT_FIELDS])
+{
+    BB_AUTO_CLOSE int fd = open_file(task, "stat");
+    char text[512];
+    /* The name may hold anything, a bracket too. */
+    const char *name_end = read_text(fd, text, sizeof text) ? strrchr(text, ')') : NULL;
+    if (!name_end || strlen(name_end) < sizeof ") S")
+        return false;
+    fields[STAT_STATE] = (unsigned char)name_end[2];
+    parse_numbers(name_end + 3, fields + 1, STAT_FIELDS - 1);
+    return true;
+}
+
+void bb_task_open(struct bb_task *task, pid_t pid, pid_t tid)
+{
+    *task = (struct bb_task){ .pid = pid, .tid = tid };
+    task->schedstat = open_file(task, "schedstat");
+    task->syscall = open_file(task, "syscall");
+}
+
+void bb_task_close(struct bb_task *task)
+{
+    bb_fd_close(&task->schedstat);
+    bb_fd_close(&task->syscall);
+}
+
+bool bb_task_read_clocks(const struct bb_task *task, struct bb_task_clocks *out)
+{
+    uint64_t fields[STAT_FIELDS];
+    char text[96];
+    if (read_text(task->schedstat, text, sizeof text)) {
+        parse_numbers(text, fields, 3);
+        *out =
+            (struct bb_task_clocks){ (int64_t)fields[0], (int64_t)fields[1], (int64_t)fields[2] };
+        return true;
+    }
+    if (task->schedstat >= 0 || !read_stat(task, fields))
+        return false;
+    int64_t ticks = (int64_t)(fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]);
+    *out = (struct bb_task_clocks){ .cpu_ns = ticks * (BB_SECOND / sysconf(_SC_CLK_TCK)) };
+    return true;
+}
+
+static enum bb_task_state read_state(const struct bb_task *task, enum bb_task_state if_blocked)
+{
+    uint64_t fields[STAT_FIELDS];
+    switch (read_stat(task, fields) ? fields[STAT_STATE] : 'X') {
+    case 'R':
+        return BB_TASK_RUNNABLE;
+    case 'T':
+    case 't':
+        return BB_TASK_STOPPED;
+    case 'X':
+    case 'Z':
+        return BB_TASK_DEAD;
+    default:
+        return if_blocked;
+    }
+}
+
+/* The file holds "running", or "-1 SP PC" outside a system call, or "NUMBER ARGUMENTS SP PC". */
+struct bb_task_status bb_task_read_status(const struct bb_task *task)
+{
+    char text[256];
+    if (!read_text(task->syscall, text, sizeof text))
+        return (struct bb_task_status){ .state = read_state(task, BB_TASK_BLOCKED) };
+    if (text[0] == 'r')
+        return (struct bb_task_status){ .state = BB_TASK_RUNNABLE };
+
+    uint64_t fields[9];
+    parse_numbers(text, fields, BB_COUNT(fields));
+    if (text[0] == '-')
+        return (struct bb_task_status){ .state = read_state(task, BB_TASK_IN_FAULT),
+                                        .stack_pointer = fields[1],
+                                        .program_counter = fields[2] };
+    struct bb_task_status status = { .state = BB_TASK_IN_CALL,
+                                     .call = (int64_t)fields[0],
+                                     .stack_pointer = fields[7],
+                                     .program_counter = fields[8] };
+    memcpy(status.arguments, fields + 1, sizeof status.arguments);
+    /* A thread that has just died may still show the call in which it did. */
+    if (status.call == SYS_exit || status.call == SYS_exit_group)
+        status.state = read_state(task, BB_TASK_RUNNABLE);
+    return status;
+}
+
+void bb_task_read_name(const struct bb_task *task, char name[BB_TASK_NAME_SIZE])
+{
+    BB_AUTO_CLOSE int fd = open_file(task, "comm");
+    char text[BB_TASK_NAME_SIZE + 1];
+    if (read_text(fd, text, sizeof text))
+        snprintf(name, BB_TASK_NAME_SIZE, "%.*s", (int)strlen(text) - 1, text);
+}
+
+pid_t bb_task_parent(pid_t pid)
+{
+    uint64_t fields[STAT_FIELDS];
+    return read_stat(&(struct bb_task){ .pid = pid, .tid = pid }, fields)
+               ? (pid_t)fields[STAT_PARENT]
+               : 0;
+}

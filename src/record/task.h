@@ -1,0 +1,51 @@
+/* What /proc says of one thread. Reading it never disturbs the thread. */
+#pragma once
+
+#include "base/macros.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct bb_task {
+    pid_t pid, tid;
+    int schedstat, syscall; /* Descriptors; -1 where the kernel lacks or refuses the file. */
+};
+
+void bb_task_open(struct bb_task *task, pid_t pid, pid_t tid);
+void bb_task_close(struct bb_task *task);
+
+/* Exact while the thread is blocked; else up to a tick behind. */
+struct bb_task_clocks {
+    int64_t cpu_ns, queue_ns;
+    int64_t turns; /* How often it has been given a core; 0 if the kernel does not say. */
+};
+
+/* False once the thread is gone. */
+BB_MUST_CHECK bool bb_task_read_clocks(const struct bb_task *task, struct bb_task_clocks *out);
+
+enum bb_task_state {
+    BB_TASK_RUNNABLE,
+    BB_TASK_IN_CALL,
+    BB_TASK_IN_FAULT,
+    BB_TASK_STOPPED,
+    BB_TASK_BLOCKED, /* The kernel will not say on what. */
+    BB_TASK_DEAD,
+};
+
+struct bb_task_status {
+    enum bb_task_state state;
+    int64_t call; /* The system call's number. */
+    uint64_t arguments[6];
+    uint64_t stack_pointer, program_counter; /* 0 if unknown. */
+};
+
+struct bb_task_status bb_task_read_status(const struct bb_task *task);
+
+#define BB_TASK_NAME_SIZE 16
+
+/* Leaves `name` as it is if the thread is gone. */
+void bb_task_read_name(const struct bb_task *task, char name[BB_TASK_NAME_SIZE]);
+
+/* 0 if the process is gone. */
+pid_t bb_task_parent(pid_t pid);

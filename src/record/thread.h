@@ -1,0 +1,30 @@
+/* The threads of a recorded process, from first sight to end. They belong to the process. */
+#pragma once
+
+#include "record/recording.h"
+
+/* NULL if there is none, or it has ended. */
+struct bb_thread *bb_thread_find(struct bb_process *process, pid_t tid);
+
+/* The thread must not be known yet. `reading` is the first that there is of its clocks. */
+struct bb_thread *bb_thread_add(struct bb_process *process, pid_t tid, struct bb_reading reading);
+
+/* Books the thread's sighting, if that came before `time`. */
+void bb_thread_catch_up(struct bb_thread *thread, int64_t time);
+
+/* Ends its track at `time`, unless that has ended already. The thread stays listed. */
+void bb_thread_end(struct bb_process *process, struct bb_thread *thread, int64_t time);
+
+/* Ends and frees those that are gone. */
+void bb_threads_sweep(struct bb_process *process, int64_t time);
+
+/* Finds threads that no agent has announced, and new names. */
+void bb_threads_scan(struct bb_process *process);
+
+/* A running thread's label for where no stack is known. */
+struct bb_label bb_marker_label(struct bb_recording *recording, const char *marker);
+
+static inline bool bb_thread_is_main(const struct bb_thread *thread)
+{
+    return thread->task.tid == thread->task.pid;
+}
