@@ -1,0 +1,78 @@
+#include "analysis/analysis.h"
+
+#include "analysis/findings.h"
+#include "analysis/wording.h"
+
+/* Fewer incomplete stacks than this change no conclusion. */
+#define NOTABLE_SHARE 0.05
+#define NOTABLE_COUNT 20
+
+static char *write_headline(const struct bb_analysis *analysis)
+{
+    const struct bb_verdict *verdict = &analysis->verdict;
+    if (verdict->ns == 0)
+        return bb_strdup("Nothing has been recorded yet.");
+    double share = bb_share(verdict->causes.ns[verdict->cause], verdict->ns);
+    double busy = bb_share(analysis->gpu.busiest_ns, verdict->ns);
+    struct bb_phrase gpu =
+        bb_say(" The %sGPU was busy for %s.", analysis->profile.devices.count > 2 ? "busiest " : "",
+               bb_say_percent(BB_MIN(busy, 1)).text);
+    return bb_format("Bound by %s: %s of %s.%s", bb_cause_texts[verdict->cause].phrase,
+                     bb_say_percent(share).text, bb_say_time(verdict->ns).text,
+                     analysis->gpu.is_measured ? gpu.text : "");
+}
+
+static void gather_notes(struct bb_analysis *analysis)
+{
+    const struct bb_profile *profile = &analysis->profile;
+    bb_each(note, &profile->notes)
+        bb_vec_push(&analysis->notes, bb_strdup(*note));
+
+    int64_t samples = bb_profile_quality(profile, BB_QUALITY_SAMPLES);
+    int64_t lost = bb_profile_quality(profile, BB_QUALITY_LOST_SAMPLES);
+    int64_t incomplete = bb_profile_quality(profile, BB_QUALITY_INCOMPLETE_STACKS);
+    int64_t lost_gpu = bb_profile_quality(profile, BB_QUALITY_LOST_GPU_RECORDS);
+    if (lost > 0)
+        bb_vec_push(&analysis->notes,
+                    bb_format("The recorder fell behind and lost %s samples, whose time went to "
+                              "their neighbours. A lower --rate loses fewer.",
+                              bb_say_count(lost).text));
+    if (incomplete >= NOTABLE_COUNT && bb_share(incomplete, samples) >= NOTABLE_SHARE)
+        bb_vec_push(&analysis->notes,
+                    bb_format("%s of the stacks lack frames, being very deep or passing through "
+                              "code without unwind tables.",
+                              bb_say_percent(bb_share(incomplete, samples)).text));
+    if (lost_gpu > 0)
+        bb_vec_push(&analysis->notes,
+                    bb_format("%s GPU records were lost, so GPU times and counts are too low.",
+                              bb_say_count(lost_gpu).text));
+}
+
+bool bb_analysis_read(const char *path, struct bb_analysis *out, struct bb_error *err)
+{
+    *out = (struct bb_analysis){ 0 };
+    if (!bb_profile_read(path, &out->profile, err))
+        return false;
+    out->sites = bb_sites_find(&out->profile);
+    bb_gpu_analysis_init(&out->gpu, &out->profile, out->sites);
+    bb_verdict_init(&out->verdict, &out->profile, out->sites, &out->gpu);
+    out->headline = write_headline(out);
+    bb_findings_add(out);
+    gather_notes(out);
+    return true;
+}
+
+void bb_analysis_deinit(struct bb_analysis *analysis)
+{
+    bb_each(finding, &analysis->findings)
+        free(finding->text);
+    bb_each(note, &analysis->notes)
+        free(*note);
+    bb_vec_free(&analysis->findings);
+    bb_vec_free(&analysis->notes);
+    free(analysis->headline);
+    bb_verdict_deinit(&analysis->verdict);
+    bb_gpu_analysis_deinit(&analysis->gpu);
+    free(analysis->sites);
+    bb_profile_deinit(&analysis->profile);
+}

@@ -1,0 +1,32 @@
+/* All that reports say of a profile. */
+#pragma once
+
+#include "analysis/verdict.h"
+
+struct bb_finding {
+    enum bb_cause cause;
+    char *text;
+    bb_id frame;    /* Where to act, or 0. */
+    double speedup; /* An upper bound for the whole run, or NAN. */
+};
+
+struct bb_analysis {
+    struct bb_profile profile;
+    struct bb_site_facts *sites; /* By stack. */
+    struct bb_gpu_analysis gpu;
+    struct bb_verdict verdict;
+    char *headline;                     /* The verdict as a sentence or two. */
+    BB_VEC(struct bb_finding) findings; /* The most important first. */
+    BB_VEC(char *) notes;               /* What the profile lacks. */
+};
+
+/* On success the caller owns *out until bb_analysis_deinit(); on failure there is nothing to free.
+ */
+BB_MUST_CHECK bool bb_analysis_read(const char *path, struct bb_analysis *out,
+                                    struct bb_error *err);
+void bb_analysis_deinit(struct bb_analysis *analysis);
+
+static inline const struct bb_run_row *bb_analysis_run(const struct bb_analysis *analysis)
+{
+    return &analysis->profile.runs.items[0];
+}

@@ -1,0 +1,32 @@
+/* How findings and reports name times, places and kernels. */
+#pragma once
+
+#include "profile/reader.h"
+
+/* Returned by value, so that `bb_say_...(...).text` can be an argument of printf(). The text is
+ * printable, and cut to fit. */
+struct bb_phrase {
+    char text[400];
+};
+
+BB_PRINTF(1) struct bb_phrase bb_say(const char *format, ...);
+
+struct bb_phrase bb_say_time(int64_t ns);      /* 41.2 s, 310 ms */
+struct bb_phrase bb_say_percent(double share); /* 68%, <1% */
+struct bb_phrase bb_say_bytes(double bytes);   /* 21.5 GB */
+struct bb_phrase bb_say_count(int64_t count);  /* 12,400 */
+
+/* A C++ name without its return type, namespaces, parameters and template arguments, except the
+ * one of those that tells what a generic kernel does. Other names stay as they are. */
+struct bb_phrase bb_say_short_name(const char *name);
+
+struct bb_phrase bb_say_function(const struct bb_profile *profile, bb_id function);
+
+/* "train.py:71", or the function's name if the frame has no line. */
+struct bb_phrase bb_say_place(const struct bb_profile *profile, bb_id frame);
+
+/* "augment (train.py:17)" */
+struct bb_phrase bb_say_frame(const struct bb_profile *profile, bb_id frame);
+
+/* The frame's source without its indentation, or nothing. */
+const char *bb_source_of(const struct bb_profile *profile, bb_id frame);

@@ -1,0 +1,139 @@
+#include "report/screen.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define NARROWEST 80
+#define WIDEST 132
+
+struct bb_screen bb_screen_on(FILE *out)
+{
+    struct winsize size = { 0 };
+    bool is_terminal = ioctl(fileno(out), TIOCGWINSZ, &size) == 0;
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return (struct bb_screen){
+        .out = out,
+        .width = BB_CLAMP(size.ws_col, NARROWEST, WIDEST),
+        .has_colour = is_terminal && !(no_colour && *no_colour) &&
+                      !(terminal && strcmp(terminal, "dumb") == 0),
+    };
+}
+
+/* Blues for the processor, warm colours for devices and data, purples for contention and greys for
+ * idling. None depends on telling red from green, and each is also named. */
+const char *bb_cause_style(enum bb_cause cause)
+{
+    static const char *const styles[BB_CAUSE_COUNT] = {
+        [BB_CAUSE_PYTHON] = "38;5;39",    [BB_CAUSE_NATIVE] = "38;5;26",
+        [BB_CAUSE_GC] = "38;5;73",        [BB_CAUSE_GPU] = "38;5;36",
+        [BB_CAUSE_TRANSFER] = "38;5;178", [BB_CAUSE_COMM] = "38;5;130",
+        [BB_CAUSE_DATA] = "38;5;208",     [BB_CAUSE_GIL] = "38;5;162",
+        [BB_CAUSE_LOCK] = "38;5;175",     [BB_CAUSE_IO] = "38;5;137",
+        [BB_CAUSE_CHILD] = "38;5;103",    [BB_CAUSE_SLEEP] = "38;5;245",
+        [BB_CAUSE_CPU_QUEUE] = "38;5;98",
+    };
+    return styles[cause];
+}
+
+/* Gaps are written only once something follows them, so that no line ends in spaces. */
+static void write_text(struct bb_screen *screen, const char *style, const char *printable)
+{
+    if (!*printable)
+        return;
+    if (screen->out) {
+        fprintf(screen->out, "%*s", (int)screen->gap, "");
+        if (style && screen->has_colour)
+            fprintf(screen->out, "\033[%sm%s\033[m", style, printable);
+        else
+            fputs(printable, screen->out);
+    }
+    screen->gap = 0;
+    screen->column += bb_text_width(printable);
+}
+
+void bb_screen_gap(struct bb_screen *screen, size_t width)
+{
+    screen->gap += width;
+    screen->column += width;
+}
+
+void bb_screen_end_line(struct bb_screen *screen)
+{
+    if (screen->out)
+        fputc('\n', screen->out);
+    screen->column = screen->gap = 0;
+    screen->lines++;
+}
+
+void bb_screen_put(struct bb_screen *screen, const char *style, const char *text)
+{
+    if (screen->column + 1 >= screen->width)
+        return;
+    BB_AUTO_FREE char *printable = bb_text_printable(text, screen->width - screen->column);
+    write_text(screen, style, printable);
+}
+
+static void fill(struct bb_screen *screen, const char *style, size_t width, const char *printable)
+{
+    write_text(screen, style, printable);
+    bb_screen_gap(screen, width - bb_text_width(printable));
+}
+
+void bb_screen_left(struct bb_screen *screen, const char *style, size_t width, const char *text)
+{
+    BB_AUTO_FREE char *printable = bb_text_printable(text, width);
+    fill(screen, style, width, printable);
+}
+
+void bb_screen_path(struct bb_screen *screen, const char *style, size_t width, const char *text)
+{
+    BB_AUTO_FREE char *printable = bb_text_printable_end(text, width);
+    fill(screen, style, width, printable);
+}
+
+void bb_screen_right(struct bb_screen *screen, const char *style, size_t width, const char *text)
+{
+    BB_AUTO_FREE char *printable = bb_text_printable(text, width);
+    bb_screen_gap(screen, width - bb_text_width(printable));
+    write_text(screen, style, printable);
+}
+
+void bb_screen_bar(struct bb_screen *screen, const char *style, size_t width, double share)
+{
+    static const char *const blocks[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█" };
+    BB_AUTO_FREE char *bar = bb_alloc(width + 1, sizeof "█");
+    char *end = bar;
+    for (long eighths = lround(BB_MIN(share, 1) * 8 * (double)width); eighths > 0; eighths -= 8)
+        end = stpcpy(end, blocks[BB_MIN(eighths, 8)]);
+    fill(screen, style, width, bar);
+}
+
+void bb_screen_paragraph(struct bb_screen *screen, const char *style, const char *label,
+                         const char *text)
+{
+    write_text(screen, style, label);
+    size_t indent = screen->column;
+    BB_AUTO_FREE char *words = bb_text_printable(text, SIZE_MAX);
+    char *rest = words;
+    for (const char *word; (word = strsep(&rest, " "));) {
+        if (screen->column > indent && screen->column + 1 + bb_text_width(word) > screen->width) {
+            bb_screen_end_line(screen);
+            bb_screen_gap(screen, indent);
+        }
+        bb_screen_gap(screen, screen->column > indent);
+        bb_screen_put(screen, style, word);
+    }
+    bb_screen_end_line(screen);
+}
+
+void bb_screen_command(struct bb_screen *screen, const char *text)
+{
+    BB_AUTO_FREE char *printable = bb_text_printable(text, SIZE_MAX);
+    write_text(screen, NULL, printable);
+    bb_screen_end_line(screen);
+}

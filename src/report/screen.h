@@ -1,0 +1,41 @@
+/* Text for a terminal. Whatever it is given comes out printable. */
+#pragma once
+
+#include "base/cause.h"
+
+#include <stdio.h>
+
+struct bb_screen {
+    FILE *out; /* If NULL, lines are only counted. */
+    size_t width;
+    bool has_colour;
+    size_t column, lines;
+    size_t gap; /* Spaces that are owed before the next text. */
+};
+
+/* 80 columns and no colour, unless `out` is a terminal. */
+struct bb_screen bb_screen_on(FILE *out);
+
+/* The parameters of a terminal's escape sequence; NULL is plain. */
+#define BB_BOLD "1"
+#define BB_DIM "2"
+const char *bb_cause_style(enum bb_cause cause);
+
+/* Cuts the text at the screen's edge. */
+void bb_screen_put(struct bb_screen *screen, const char *style, const char *text);
+
+/* In a field of `width` columns. A path keeps its end. */
+void bb_screen_left(struct bb_screen *screen, const char *style, size_t width, const char *text);
+void bb_screen_right(struct bb_screen *screen, const char *style, size_t width, const char *text);
+void bb_screen_path(struct bb_screen *screen, const char *style, size_t width, const char *text);
+
+void bb_screen_bar(struct bb_screen *screen, const char *style, size_t width, double share);
+void bb_screen_gap(struct bb_screen *screen, size_t width);
+void bb_screen_end_line(struct bb_screen *screen);
+
+/* Wraps the text between words, aligned after `label`, and ends the line. */
+void bb_screen_paragraph(struct bb_screen *screen, const char *style, const char *label,
+                         const char *text);
+
+/* A whole line that is never cut, so that it can be copied. */
+void bb_screen_command(struct bb_screen *screen, const char *text);

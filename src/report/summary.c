@@ -1,0 +1,191 @@
+#include "report/summary.h"
+
+#include "analysis/wording.h"
+#include "base/command.h"
+#include "base/text.h"
+
+/* A 24-line terminal, less the prompt. */
+#define SCREEN_LINES 23
+
+#define SMALLEST_CAUSE 0.01
+#define SMALLEST_LINE 0.03
+#define NAME_WIDTH 9
+#define BAR_WIDTH 12
+#define WIDEST_PLACE 24
+
+/* How much of each part is shown. */
+struct layout {
+    size_t causes, lines, findings, notes;
+};
+
+struct summary {
+    struct bb_screen *screen;
+    const struct bb_analysis *analysis;
+    const char *path;
+    bool is_new;
+    struct layout layout;
+};
+
+static void write_verdict(const struct summary *summary)
+{
+    const struct bb_analysis *analysis = summary->analysis;
+    const struct bb_verdict *verdict = &analysis->verdict;
+    bb_screen_paragraph(summary->screen, BB_BOLD, "", analysis->headline);
+    if (!verdict->sets_startup_aside)
+        return;
+    struct bb_phrase text = bb_say("Imports, start-up and exit took another %s",
+                                   bb_say_time(bb_causes_sum(&verdict->startup)).text);
+    if (verdict->startup_frame)
+        text = bb_say("%s, led by %s", text.text,
+                      bb_say_place(&analysis->profile, verdict->startup_frame).text);
+    bb_screen_paragraph(summary->screen, NULL, "", bb_say("%s.", text.text).text);
+}
+
+static void write_row(const struct summary *summary, const struct bb_hotspot *hotspot, int64_t ns,
+                      size_t place_width)
+{
+    struct bb_screen *screen = summary->screen;
+    const struct bb_profile *profile = &summary->analysis->profile;
+    const char *style = bb_cause_style(hotspot->cause);
+    double share = bb_share(ns, summary->analysis->verdict.ns);
+    bb_screen_gap(screen, 2);
+    bb_screen_left(screen, style, NAME_WIDTH + 1, bb_cause_texts[hotspot->cause].name);
+    bb_screen_bar(screen, style, BAR_WIDTH, share);
+    bb_screen_right(screen, NULL, 5, bb_say_percent(share).text);
+    bb_screen_right(screen, NULL, 9, bb_say_time(ns).text);
+    bb_screen_gap(screen, 2);
+    struct bb_phrase place = bb_say_place(profile, hotspot->frame);
+    const char *source = bb_source_of(profile, hotspot->frame);
+    if (*source) {
+        bb_screen_path(screen, NULL, place_width, place.text);
+        bb_screen_gap(screen, 2);
+        bb_screen_put(screen, BB_DIM, source);
+    } else {
+        bb_screen_put(screen, NULL, place.text);
+    }
+    bb_screen_end_line(screen);
+}
+
+static bool is_at_least(const struct bb_verdict *verdict, int64_t ns, double share)
+{
+    return bb_share(ns, verdict->ns) >= share;
+}
+
+static size_t place_width(const struct bb_analysis *analysis)
+{
+    size_t widest = 0;
+    const struct bb_verdict *verdict = &analysis->verdict;
+    bb_each(hotspot, &verdict->hotspots) {
+        bool is_shown = is_at_least(verdict, hotspot->ns, SMALLEST_LINE) ||
+                        (is_at_least(verdict, verdict->causes.ns[hotspot->cause], SMALLEST_CAUSE) &&
+                         hotspot == bb_verdict_hotspot(verdict, hotspot->cause));
+        if (is_shown && *bb_source_of(&analysis->profile, hotspot->frame)) {
+            size_t width = bb_text_width(bb_say_place(&analysis->profile, hotspot->frame).text);
+            widest = BB_MAX(widest, width);
+        }
+    }
+    return BB_MIN(widest, WIDEST_PLACE);
+}
+
+/* Each cause stands beside its largest line. Further lines follow. */
+static void write_causes_and_lines(const struct summary *summary)
+{
+    const struct bb_verdict *verdict = &summary->analysis->verdict;
+    size_t width = place_width(summary->analysis);
+    enum bb_cause order[BB_CAUSE_COUNT];
+    bb_causes_rank(&verdict->causes, order);
+    for (size_t at = 0; at < summary->layout.causes; at++)
+        if (is_at_least(verdict, verdict->causes.ns[order[at]], SMALLEST_CAUSE))
+            write_row(summary, bb_verdict_hotspot(verdict, order[at]),
+                      verdict->causes.ns[order[at]], width);
+
+    size_t shown = 0;
+    bb_each(hotspot, &verdict->hotspots) {
+        if (shown == summary->layout.lines || !is_at_least(verdict, hotspot->ns, SMALLEST_LINE))
+            break;
+        if (hotspot == bb_verdict_hotspot(verdict, hotspot->cause))
+            continue;
+        if (shown++ == 0)
+            bb_screen_paragraph(summary->screen, BB_DIM, "  ", "Other lines within those:");
+        write_row(summary, hotspot, hotspot->ns, width);
+    }
+}
+
+static struct bb_phrase say_ending(const struct bb_run_row *run)
+{
+    if (run->signal != BB_UNKNOWN) {
+        const char *name = sigabbrev_np((int)run->signal);
+        return name ? bb_say("The program was killed by SIG%s.", name)
+                    : bb_say("The program was killed by signal %d.", (int)run->signal);
+    }
+    if (run->exit_code != BB_UNKNOWN)
+        return bb_say("The program exited with status %d.", (int)run->exit_code);
+    return bb_say("%s", run->is_complete ? "The program ended; its status is unknown."
+                                         : "The program is still running, or boundby was killed.");
+}
+
+static void write_ending(const struct summary *summary)
+{
+    const struct bb_analysis *analysis = summary->analysis;
+    const struct bb_run_row *run = bb_analysis_run(analysis);
+    struct bb_screen *screen = summary->screen;
+    size_t notes = BB_MIN(summary->layout.notes, analysis->notes.count);
+    for (size_t i = 0; i < notes; i++)
+        bb_screen_paragraph(screen, NULL, "Note: ", analysis->notes.items[i]);
+    if (notes < analysis->notes.count)
+        bb_screen_paragraph(screen, NULL, "Note: ",
+                            bb_say("--json has %zu more.", analysis->notes.count - notes).text);
+    bool was_cut = !run->is_complete && (run->exit_code != BB_UNKNOWN || run->signal != BB_UNKNOWN);
+    bb_screen_paragraph(
+        screen, run->exit_code == 0 ? NULL : BB_BOLD, "",
+        bb_say("%s%s", say_ending(run).text, was_cut ? " The recording stopped before that." : "")
+            .text);
+
+    BB_AUTO_FREE char *path = bb_command_text((char *[]){ (char *)summary->path, NULL });
+    BB_AUTO_FREE char *saved = bb_format("Saved %s", path);
+    BB_AUTO_FREE char *next =
+        bb_format("Next: boundby report %s --by %s", path,
+                  analysis->verdict.cause == BB_CAUSE_GPU ? "kernel" : "line");
+    if (summary->is_new)
+        bb_screen_command(screen, saved);
+    bb_screen_command(screen, next);
+}
+
+static void write_summary(const struct summary *summary)
+{
+    const struct bb_analysis *analysis = summary->analysis;
+    write_verdict(summary);
+    bb_screen_end_line(summary->screen);
+    if (analysis->verdict.ns > 0) {
+        write_causes_and_lines(summary);
+        bb_screen_end_line(summary->screen);
+    }
+    size_t findings = BB_MIN(summary->layout.findings, analysis->findings.count);
+    for (size_t i = 0; i < findings; i++)
+        bb_screen_paragraph(summary->screen, NULL, bb_say("%zu. ", i + 1).text,
+                            analysis->findings.items[i].text);
+    if (findings)
+        bb_screen_end_line(summary->screen);
+    write_ending(summary);
+}
+
+void bb_summary_write(struct bb_screen *screen, const struct bb_analysis *analysis,
+                      const char *path, bool is_new)
+{
+    /* The first of these that fits. */
+    static const struct layout layouts[] = {
+        { 7, 4, 3, 3 }, { 7, 2, 3, 3 }, { 7, 2, 2, 3 }, { 7, 0, 2, 3 },
+        { 5, 0, 2, 2 }, { 5, 0, 1, 2 }, { 4, 0, 1, 1 },
+    };
+    struct summary summary = { .analysis = analysis, .path = path, .is_new = is_new };
+    for (size_t i = 0; i < BB_COUNT(layouts); i++) {
+        struct bb_screen trial = { .width = screen->width };
+        summary.screen = &trial;
+        summary.layout = layouts[i];
+        write_summary(&summary);
+        if (trial.lines <= SCREEN_LINES)
+            break;
+    }
+    summary.screen = screen;
+    write_summary(&summary);
+}
