@@ -1,0 +1,35 @@
+/* What the commands share. */
+#pragma once
+
+#include "base/error.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+enum bb_status {
+    BB_STATUS_OK,
+    BB_STATUS_FAILURE,
+    BB_STATUS_USAGE,
+    BB_STATUS_CANNOT_RUN = 126,
+    BB_STATUS_NOT_FOUND = 127,
+};
+
+struct bb_command {
+    const char *name;
+    const char *summary;
+    void (*help)(void);
+    /* argv[0] is the command's name. Returns the exit status. */
+    int (*run)(int argc, char **argv);
+};
+
+extern const struct bb_command bb_run_command, bb_report_command, bb_doctor_command;
+
+/* Prints one line on standard error, and returns `status`. */
+BB_PRINTF(2) int bb_complain(int status, const char *format, ...);
+
+/* For when getopt_long(), given options that start with a colon, has returned ':' or '?'. */
+int bb_complain_of_option(int found, char **argv);
+
+/* Parses the value of an option, or complains. */
+BB_MUST_CHECK bool bb_parse_count(const char *option, const char *text, long least, long most,
+                                  long *out);

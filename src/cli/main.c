@@ -1,0 +1,99 @@
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+static const struct bb_command *const commands[] = { &bb_run_command, &bb_report_command,
+                                                     &bb_doctor_command };
+
+int bb_complain(int status, const char *format, ...)
+{
+    char message[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    BB_AUTO_FREE char *printable = bb_text_printable(message, SIZE_MAX);
+    fprintf(stderr, "boundby: %s\n", printable);
+    return status;
+}
+
+int bb_complain_of_option(int found, char **argv)
+{
+    if (found == ':')
+        return bb_complain(BB_STATUS_USAGE, "%s needs a value; see `boundby %s --help`",
+                           argv[optind - 1], argv[0]);
+    bool is_long = bb_starts_with(argv[optind - 1], "--") || !optopt;
+    return bb_complain(BB_STATUS_USAGE, "unknown option %s; see `boundby %s --help`",
+                       is_long ? argv[optind - 1] : (char[]){ '-', (char)optopt, '\0' }, argv[0]);
+}
+
+bool bb_parse_count(const char *option, const char *text, long least, long most, long *out)
+{
+    char *end;
+    *out = strtol(text, &end, 10);
+    if (end != text && *end == '\0' && *out >= least && *out <= most)
+        return true;
+    bb_complain(BB_STATUS_USAGE, "%s takes a whole number from %ld to %ld, not '%s'", option, least,
+                most, text);
+    return false;
+}
+
+static void help(void)
+{
+    puts("boundby says what a program that mixes Python, native code and GPU work is bound\n"
+         "by, on which line, and what a fix would gain.\n\n"
+         "Usage: boundby COMMAND [ARGUMENTS]\n");
+    for (size_t i = 0; i < BB_COUNT(commands); i++)
+        printf("  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    puts("\nExamples:\n"
+         "  boundby run train.py --epochs 1\n"
+         "  boundby report train-0912.boundby --by line\n\n"
+         "`boundby COMMAND --help` says more, and `boundby --version` names the release.");
+}
+
+static const struct bb_command *find_command(const char *name)
+{
+    for (size_t i = 0; i < BB_COUNT(commands); i++)
+        if (strcmp(name, commands[i]->name) == 0)
+            return commands[i];
+    return NULL;
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc == 0)
+        return bb_complain(BB_STATUS_USAGE, "name a command, as in `boundby run train.py`; "
+                                            "`boundby --help` lists them");
+    const char *name = argv[0];
+    const struct bb_command *command = find_command(name);
+    if (command)
+        return command->run(argc, argv);
+    if (strcmp(name, "--version") == 0) {
+        puts("boundby " BB_VERSION);
+    } else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 ||
+               strcmp(name, "help") == 0) {
+        command = argc > 1 ? find_command(argv[1]) : NULL;
+        (command ? command->help : help)();
+    } else if (bb_ends_with(name, ".py") || bb_ends_with(name, ".boundby")) {
+        return bb_complain(BB_STATUS_USAGE, "name a command first: try `boundby %s %s`",
+                           bb_ends_with(name, ".py") ? "run" : "report", name);
+    } else {
+        return bb_complain(BB_STATUS_USAGE, "unknown command '%s'; `boundby --help` lists them",
+                           name);
+    }
+    return BB_STATUS_OK;
+}
+
+int main(int argc, char **argv)
+{
+    bb_text_init();
+    int status = dispatch(argc - 1, argv + 1);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return bb_complain(BB_STATUS_FAILURE, "cannot write the output: %s", strerror(errno));
+    return status;
+}

@@ -1,0 +1,13 @@
+/* Where a new profile goes. */
+#pragma once
+
+#include "base/error.h"
+
+/* Makes an empty file that only its owner can read, since a profile holds source lines and command
+ * lines. It is at `pattern`, where %h, %p and %r are host, pid and rank, in place of any profile
+ * there; or, if that is NULL, under an unused name made from `stem`. The caller frees the path that
+ * is returned, which is NULL on failure. */
+char *bb_output_claim(const char *pattern, const char *stem, struct bb_error *err);
+
+/* Removes a profile, and SQLite's files beside it. */
+void bb_output_remove(const char *path);

@@ -1,0 +1,101 @@
+#include "cli/cli.h"
+#include "report/json.h"
+#include "report/summary.h"
+#include "report/views.h"
+
+#include <string.h>
+
+#define DEFAULT_ROWS 20
+
+struct request {
+    const char *path;
+    const struct bb_view *view; /* NULL for the summary. */
+    bool wants_json;
+    long rows;
+};
+
+static void help(void)
+{
+    puts("Usage: boundby report FILE [--by VIEW [--top N] | --json]\n\n"
+         "Prints a profile's summary, also while it is being recorded.\n\n"
+         "  --by VIEW  one table instead:");
+    for (const struct bb_view *view = bb_views; view->name; view++)
+        printf("               %-9s %s\n", view->name, view->help);
+    printf("  --top N    rows in a table (%d; 0 shows all)\n", DEFAULT_ROWS);
+    puts("  --json     everything, for scripts\n\n"
+         "In a table, `path` is the share of the run that waited on that row. Times add up\n"
+         "over threads.\n\n"
+         "Examples:\n"
+         "  boundby report train-0912.boundby\n"
+         "  boundby report train-0912.boundby --by kernel --top 5\n"
+         "  boundby report train-0912.boundby --json | jq .verdict");
+}
+
+static const struct bb_view *find_view(const char *name)
+{
+    char known[256] = "";
+    for (const struct bb_view *view = bb_views; view->name; view++) {
+        if (strcmp(name, view->name) == 0)
+            return view;
+        size_t used = strlen(known);
+        snprintf(known + used, sizeof known - used, "%s%s", used ? ", " : "", view->name);
+    }
+    bb_complain(BB_STATUS_USAGE, "unknown view '%s'; choose one of %s", name, known);
+    return NULL;
+}
+
+static int show(const struct request *request)
+{
+    struct bb_analysis analysis;
+    struct bb_error err;
+    if (!bb_analysis_read(request->path, &analysis, &err))
+        return bb_complain(BB_STATUS_FAILURE, "%s", err.message);
+    struct bb_screen screen = bb_screen_on(stdout);
+    if (request->wants_json)
+        bb_json_write(stdout, &analysis);
+    else if (request->view)
+        request->view->write(&screen, &analysis, request->rows ? (size_t)request->rows : SIZE_MAX);
+    else
+        bb_summary_write(&screen, &analysis, request->path, false);
+    bb_analysis_deinit(&analysis);
+    return BB_STATUS_OK;
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = { { "by", required_argument, NULL, 'b' },
+                                             { "top", required_argument, NULL, 't' },
+                                             { "json", no_argument, NULL, 'j' },
+                                             { "help", no_argument, NULL, 'h' },
+                                             { 0 } };
+    struct request request = { .rows = DEFAULT_ROWS };
+    for (int found; (found = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        switch (found) {
+        case 'b':
+            if (!(request.view = find_view(optarg)))
+                return BB_STATUS_USAGE;
+            break;
+        case 't':
+            if (!bb_parse_count("--top", optarg, 0, 1000000, &request.rows))
+                return BB_STATUS_USAGE;
+            break;
+        case 'j':
+            request.wants_json = true;
+            break;
+        case 'h':
+            help();
+            return BB_STATUS_OK;
+        default:
+            return bb_complain_of_option(found, argv);
+        }
+    }
+    if (optind != argc - 1)
+        return bb_complain(BB_STATUS_USAGE, "name one profile, as in `boundby report FILE`");
+    if (request.wants_json && request.view)
+        return bb_complain(BB_STATUS_USAGE, "--json holds every view, so leave out --by");
+    request.path = argv[optind];
+    return show(&request);
+}
+
+const struct bb_command bb_report_command = { "report", "show a profile's summary or one table",
+                                              help, run };

@@ -1,0 +1,161 @@
+#include "cli/cli.h"
+#include "cli/output.h"
+#include "cli/supervisor.h"
+#include "profile/writer.h"
+#include "report/summary.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define DEFAULT_RATE_HZ 250
+#define HIGHEST_RATE_HZ 1000000
+
+struct request {
+    const char *output;
+    char *module;
+    long rate_hz;
+    bool is_quiet;
+};
+
+static void help(void)
+{
+    printf("Usage: boundby run [OPTIONS] SCRIPT.py [ARGUMENTS]\n"
+           "       boundby run [OPTIONS] -m MODULE [ARGUMENTS]\n"
+           "       boundby run [OPTIONS] [--] COMMAND [ARGUMENTS]\n\n"
+           "Profiles a program and all that it starts, prints the summary on standard error,\n"
+           "and ends with the program's own status. A script or module runs under the first\n"
+           "python3 on PATH, or under the interpreter of `python -m boundby`.\n\n"
+           "  -o FILE    where the profile goes (NAME-HHMM.boundby); %%h, %%p and %%r stand for\n"
+           "             host, pid and rank\n"
+           "  --rate HZ  samples per second of CPU time (%d), up to the kernel's tick rate\n"
+           "  --quiet    print no summary\n\n"
+           "Examples:\n"
+           "  boundby run train.py --epochs 1\n"
+           "  boundby run -o tests.boundby -m pytest tests\n"
+           "  boundby run torchrun --nproc-per-node 2 train.py\n"
+           "  boundby run ./simulate input.dat\n",
+           DEFAULT_RATE_HZ);
+}
+
+static bool store_ending(const char *path, const struct bb_outcome *outcome, struct bb_error *err)
+{
+    struct bb_writer *writer;
+    if (!bb_writer_reopen(path, &writer, err))
+        return false;
+    int status = outcome->wait_status;
+    bb_writer_put_all(writer, BB_ROW_ENDING, WIFEXITED(status) ? WEXITSTATUS(status) : BB_UNKNOWN,
+                      WIFSIGNALED(status) ? WTERMSIG(status) : BB_UNKNOWN);
+    if (!outcome->is_recorded)
+        bb_writer_note(writer, "Recording stopped early: %s.", outcome->failure.message);
+    bool is_stored = bb_writer_commit(writer, err);
+    bb_writer_close(writer);
+    return is_stored;
+}
+
+static void conclude(const char *path, const struct bb_outcome *outcome, bool is_quiet)
+{
+    struct bb_error err;
+    bool is_stored = store_ending(path, outcome, &err);
+    if (!outcome->is_recorded && (is_quiet || !is_stored))
+        bb_complain(0, "recording stopped early: %s", outcome->failure.message);
+    else if (!is_stored)
+        bb_complain(0, "%s", err.message);
+    if (is_quiet)
+        return;
+    struct bb_analysis analysis;
+    if (!bb_analysis_read(path, &analysis, &err)) {
+        if (is_stored)
+            bb_complain(0, "%s", err.message);
+        return;
+    }
+    /* In one piece, since the ranks of a job may share a terminal. */
+    setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
+    struct bb_screen screen = bb_screen_on(stderr);
+    if (isatty(STDERR_FILENO))
+        bb_screen_end_line(&screen);
+    bb_summary_write(&screen, &analysis, path, true);
+    fflush(stderr);
+    bb_analysis_deinit(&analysis);
+}
+
+/* In a process of its own, so that no failure in it can cost the program's status. */
+static void conclude_apart(const char *path, const struct bb_outcome *outcome, bool is_quiet)
+{
+    pid_t pid = fork();
+    if (pid <= 0)
+        conclude(path, outcome, is_quiet);
+    if (pid == 0)
+        _exit(BB_STATUS_OK);
+    if (pid > 0)
+        waitpid(pid, NULL, 0);
+}
+
+/* Returns only if the program could not be started. */
+static int profile(const struct request *request, const struct bb_program *program, char **argv)
+{
+    struct bb_error err;
+    BB_AUTO_FREE char *agent = bb_agent_find(&err);
+    BB_AUTO_FREE char *output =
+        agent ? bb_output_claim(request->output, program->stem, &err) : NULL;
+    if (!output)
+        return bb_complain(BB_STATUS_FAILURE, "%s", err.message);
+
+    struct bb_relay relay;
+    struct bb_outcome outcome;
+    bb_relay_begin(&relay, argv);
+    int status = bb_supervise(
+        &(struct bb_supervision){ program, agent, output, (int)request->rate_hz, &relay },
+        &outcome);
+    bb_relay_end(&relay);
+    if (status != 0) {
+        bb_output_remove(output);
+        return bb_complain(status, "%s", outcome.failure.message);
+    }
+    conclude_apart(output, &outcome, request->is_quiet);
+    bb_exit_like(outcome.wait_status);
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = { { "output", required_argument, NULL, 'o' },
+                                             { "rate", required_argument, NULL, 'r' },
+                                             { "quiet", no_argument, NULL, 'q' },
+                                             { "help", no_argument, NULL, 'h' },
+                                             { 0 } };
+    struct request request = { .rate_hz = DEFAULT_RATE_HZ };
+    int found;
+    while (!request.module && (found = getopt_long(argc, argv, "+:o:m:qh", options, NULL)) != -1) {
+        switch (found) {
+        case 'o':
+            request.output = optarg;
+            break;
+        case 'm':
+            request.module = optarg;
+            break;
+        case 'r':
+            if (!bb_parse_count("--rate", optarg, 1, HIGHEST_RATE_HZ, &request.rate_hz))
+                return BB_STATUS_USAGE;
+            break;
+        case 'q':
+            request.is_quiet = true;
+            break;
+        case 'h':
+            help();
+            return BB_STATUS_OK;
+        default:
+            return bb_complain_of_option(found, argv);
+        }
+    }
+    if (!request.module && optind == argc)
+        return bb_complain(BB_STATUS_USAGE, "name a program, as in `boundby run train.py`");
+
+    struct bb_program program;
+    struct bb_error err;
+    int status = bb_program_find(request.module, argv + optind, &program, &err);
+    status = status ? bb_complain(status, "%s", err.message) : profile(&request, &program, argv);
+    bb_program_deinit(&program);
+    return status;
+}
+
+const struct bb_command bb_run_command = { "run", "profile a script, a module or any command", help,
+                                           run };

@@ -1,0 +1,64 @@
+import itertools
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from harness import BOUNDBY, SUPPORTED, TIMEOUT, Profile, interpreters
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `python` runs on every supported interpreter that is installed."""
+    if "python" not in metafunc.fixturenames:
+        return
+    found = [each for each in interpreters() if each.version in SUPPORTED]
+    cases = [pytest.param(each, id=each.name) for each in found]
+    for version in sorted(set(SUPPORTED) - {each.version for each in found}):
+        skip = pytest.mark.skip(reason=f"no CPython {version}; `make pythons` installs it")
+        cases.append(pytest.param(None, id=version, marks=skip))
+    metafunc.parametrize("python", cases)
+
+
+@pytest.fixture
+def profile(tmp_path):
+    """Runs `boundby run ARGS`. A script runs under `python`, or else the tests' interpreter."""
+    numbers = itertools.count(1)
+
+    def run(*args, env=None, python=None, check=True, command=BOUNDBY, **options):
+        path = tmp_path / f"run-{next(numbers)}.boundby"
+        interpreter = getattr(python, "path", python) or sys.executable
+        done = subprocess.run(
+            [command, "run", "-o", path, *map(str, args)],
+            env={**os.environ, "BOUNDBY_PYTHON": str(interpreter), **(env or {})},
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT,
+            check=False,
+            **options,
+        )
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        return Profile(path, done.returncode, done.stdout, done.stderr)
+
+    return run
+
+
+SPIN = """\
+import time
+def spin(seconds):
+    deadline = time.thread_time() + seconds
+    while time.thread_time() < deadline:
+        for i in range(20_000): i * i
+"""
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Writes a script, in which spin(seconds) runs Python for that much CPU time."""
+
+    def write(text, name="script.py"):
+        path = tmp_path / name
+        path.write_text(SPIN + textwrap.dedent(text))
+        return path
+
+    return write

@@ -1,0 +1,107 @@
+"""Runs the built boundby on real programs, and reads what it reports."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("BOUNDBY_BUILD", ROOT / "build")).resolve()
+BOUNDBY = Path(os.environ.get("BOUNDBY", BUILD / "bin/boundby"))
+WORKLOADS = ROOT / "tests/workloads"
+PROGRAMS = ROOT / "tests/programs"
+TIMEOUT = 300
+
+SUPPORTED = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15")
+
+
+def boundby(*args, **options):
+    options = {"capture_output": True, "text": True, "timeout": TIMEOUT, **options}
+    return subprocess.run([BOUNDBY, *map(str, args)], check=False, **options)
+
+
+def share(causes, cause):
+    """Of the time in which the thread was not kept from a core, which a busy machine decides."""
+    return causes.get(cause, 0) / (sum(causes.values()) - causes.get("cpu_queue", 0))
+
+
+@dataclass
+class Profile:
+    path: Path
+    returncode: int = 0
+    stdout: str = ""
+    stderr: str = ""
+
+    def _report(self, *args):
+        done = boundby("report", self.path, *args)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    @cached_property
+    def report(self):
+        return json.loads(self._report("--json"))
+
+    @property
+    def printed(self):
+        return json.loads(self.stdout)
+
+    def summary(self):
+        return self._report()
+
+    def view(self, name, *args):
+        return self._report("--by", name, *args)
+
+    def function(self, name):
+        """The largest of that name."""
+        found = [each for each in self.report["functions"] if each["name"] == name]
+        assert found, f"no {name} among {[each['name'] for each in self.report['functions']][:40]}"
+        return found[0]
+
+    def finding(self, cause):
+        found = [each for each in self.report["findings"] if each["cause"] == cause]
+        assert found, f"no {cause} among {self.report['findings']}"
+        return found[0]
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    path: Path
+    version: str
+    origin: str
+
+    @property
+    def name(self):
+        return f"{self.version}-{self.origin}"
+
+
+DESCRIBE = """
+import sys, sysconfig
+threading = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
+print(sys.implementation.name, "%d.%d%s" % (*sys.version_info[:2], threading), sys.executable)
+"""
+
+
+@cache
+def interpreters():
+    """One CPython of each version from each origin, supported or not."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    candidates = [
+        *(("conda", path) for path in sorted((ROOT / "build/pythons").glob("*/bin/python3"))),
+        *(("pyenv", path) for path in sorted(pyenv.glob("versions/*/bin/python3"))),
+        *(("system", path) for path in sorted(Path("/usr/bin").glob("python3*"))),
+        *(("path", Path(path)) for v in SUPPORTED if (path := shutil.which(f"python{v}"))),
+    ]
+    found = {}
+    for origin, path in candidates:
+        if not re.fullmatch(r"python3(\.\d+t?)?", path.name):
+            continue
+        done = subprocess.run([path, "-c", DESCRIBE], capture_output=True, text=True, check=False)
+        if done.stdout.startswith("cpython"):
+            _, version, executable = done.stdout.strip().split(maxsplit=2)
+            real = Path(executable).resolve()
+            found.setdefault(real, Interpreter(real, version, origin))
+    return list({each.name: each for each in found.values()}.values())
