@@ -17,7 +17,11 @@
 #define NATIVE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 /* Keeps a function a frame of its own, under its own name. */
+#ifdef __clang__
+#define FRAME __attribute__((noinline, disable_tail_calls))
+#else
 #define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+#endif
 
 enum {
     COUNTERS_ONLY = 1 << BB_REGISTER_SP | 1 << BB_REGISTER_PC

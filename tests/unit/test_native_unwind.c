@@ -275,10 +275,11 @@ static FRAME void crosses_jit_code(void **state)
     (void)state;
     capture();
     unwind(); /* Reads the maps before the code is in them. */
-    void *code = mmap(NULL, BB_PAGE_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
-                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *code =
+        mmap(NULL, BB_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(code, MAP_FAILED);
     bb_copy_unchecked(code, (uint64_t)bare, (uint64_t)bare_end - (uint64_t)bare);
+    assert_int_equal(mprotect(code, BB_PAGE_SIZE, PROT_READ | PROT_EXEC), 0);
     call_after_littering(code);
     assert_chain("capture [JIT code] call_after_littering crosses_jit_code");
     munmap(code, BB_PAGE_SIZE);
@@ -346,7 +347,7 @@ static void survives_garbage(void **state)
     (void)state;
     sort_at_depth(5);
     struct bb_snapshot real = snapshot;
-    size_t count = real.size / sizeof(uint64_t);
+    size_t count = BB_MAX(real.size / sizeof(uint64_t), 1);
     BB_AUTO_FREE uint64_t *words = bb_alloc(count, sizeof *words);
     uint64_t seed = 1;
     for (int round = 0; round < 3000; round++) {

@@ -171,10 +171,10 @@ static void add_methods(struct search *search, uint64_t method, const char *owne
     enum {
         ALL_FLAGS = 0x3ff
     };
-    for (const char *name; method && (name = name_at(search, field(search, method, 0)));
-         method += METHOD_WORDS * WORD) {
+    for (; method; method += METHOD_WORDS * WORD) {
+        const char *name = name_at(search, field(search, method, 0));
         uint64_t flags = field(search, method, METHOD_FLAGS);
-        if (flags == 0 || flags > ALL_FLAGS)
+        if (!name || flags == 0 || flags > ALL_FLAGS)
             return;
         add(search, field(search, method, METHOD_FUNCTION), owner, name);
     }
@@ -182,7 +182,10 @@ static void add_methods(struct search *search, uint64_t method, const char *owne
 
 static void add_spec(struct search *search, uint64_t slot, const char *owner)
 {
-    for (uint64_t id; slot && (id = field(search, slot, 0)) && id <= LAST_SLOT; slot += 2 * WORD) {
+    for (; slot; slot += 2 * WORD) {
+        uint64_t id = field(search, slot, 0);
+        if (id == 0 || id > LAST_SLOT)
+            return;
         if (id == SLOT_METHODS)
             add_methods(search, field(search, slot, 1), owner);
         for (size_t i = 0; i < BB_COUNT(slots); i++)

@@ -87,8 +87,7 @@ static bool is_borne_out(const struct bb_cursor *frame, struct guess *guess)
     return true;
 }
 
-/* Code with no rule has left its caller's frame pointer alone, or saved it with its first pushes.
- */
+/* Code with no rule has saved its caller's frame pointer among its first pushes, or kept it. */
 static bool find_frame_pointer(const struct bb_cursor *frame, struct guess *guess)
 {
     enum {
