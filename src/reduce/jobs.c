@@ -4,8 +4,9 @@
 
 #include "base/clock.h"
 
-/* How far the device's clock, mapped onto the host's, may be off. */
+/* How far the device's clock, mapped onto the host's, may be off: as a rule, and at worst. */
 #define CLOCK_SLACK (5 * BB_US)
+#define CLOCK_DRIFT BB_MS
 
 /* An idle device starts work within this time of its launch. */
 #define LAUNCH_LATENCY (50 * BB_US)
@@ -133,6 +134,12 @@ static size_t count_ended_by(const struct bb_jobs *jobs, int64_t time)
     return bb_vec_search(job, &jobs->recent, job->work.end > time);
 }
 
+static bool was_launched_before(const struct bb_job *job, uint32_t process,
+                                const struct bb_call *call)
+{
+    return job->work.process == process && (job->called < call->start || !job->thread);
+}
+
 /* Of the jobs launched before the call, the last to end during it. */
 static const struct bb_job *last_to_end_in(const struct bb_jobs *jobs, uint32_t process,
                                            const struct bb_call *call)
@@ -142,16 +149,46 @@ static const struct bb_job *last_to_end_in(const struct bb_jobs *jobs, uint32_t 
         const struct bb_job *job = &jobs->recent.items[--at];
         if (job->work.end <= call->start)
             break;
-        if (job->work.process == process && (job->called < call->start || !job->thread))
+        if (was_launched_before(job, process, call))
             return job;
     }
     return NULL;
 }
 
+/* How long after a call the work that it waited for may seem to end. Only a long call is given the
+ * benefit of a drifting clock, since a short one plainly did not wait. */
+static int64_t allowed_lateness(const struct bb_call *call)
+{
+    if (call->end == BB_STILL_OPEN)
+        return 0;
+    return BB_CLAMP((call->end - call->start) / 4, CLOCK_SLACK, CLOCK_DRIFT);
+}
+
+/* Of the jobs launched before a synchronization, the one that ends nearest to its return. */
+static const struct bb_job *nearest_to_return(const struct bb_jobs *jobs, uint32_t process,
+                                              const struct bb_call *call)
+{
+    const struct bb_job *inside = last_to_end_in(jobs, process, call);
+    int64_t reach = allowed_lateness(call);
+    if (inside)
+        reach = BB_MIN(reach, call->end - inside->work.end);
+    size_t at = count_ended_by(jobs, call->end);
+    for (int left = SEARCH_LIMIT; at < jobs->recent.count && left > 0; left--) {
+        const struct bb_job *job = &jobs->recent.items[at++];
+        if (job->work.end - call->end > reach)
+            break;
+        if (was_launched_before(job, process, call))
+            return job;
+    }
+    return inside;
+}
+
 const struct bb_job *bb_jobs_awaited_by(const struct bb_jobs *jobs, const struct bb_track *track,
                                         const struct bb_call *call)
 {
-    if (call->kind == BB_CALL_SYNC || call->kind == BB_CALL_MEMORY)
+    if (call->kind == BB_CALL_SYNC)
+        return nearest_to_return(jobs, track->process, call);
+    if (call->kind == BB_CALL_MEMORY)
         return last_to_end_in(jobs, track->process, call);
     if (call->kind == BB_CALL_OTHER ||
         (call->kind == BB_CALL_LAUNCH && call->end - call->start < SLOW_LAUNCH))
@@ -162,6 +199,9 @@ const struct bb_job *bb_jobs_awaited_by(const struct bb_jobs *jobs, const struct
 
     const struct bb_work *work = &own->work;
     bool ended_inside = work->end - CLOCK_SLACK <= call->end;
+    bool is_long_copy = call->kind == BB_CALL_COPY && allowed_lateness(call) > CLOCK_SLACK;
+    if (is_long_copy && work->end - call->end <= allowed_lateness(call))
+        return own;
     if (call->kind == BB_CALL_COPY && work->start < call->end &&
         (ended_inside || work->is_pageable))
         return own;

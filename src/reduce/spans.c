@@ -58,6 +58,24 @@ static enum bb_cause cause_without_job(const struct bb_track *track, const struc
     return call->kind == BB_CALL_COPY ? BB_CAUSE_TRANSFER : BB_CAUSE_GPU;
 }
 
+static void add_call(struct bb_track *track, const struct bb_jobs *jobs, const struct bb_call *call,
+                     struct bb_span span)
+{
+    struct bb_span rest = { .segment = span.segment };
+    if (span.awaited) {
+        /* Allocating and freeing take time of their own, which can be far longer than the wait. */
+        if (call->kind == BB_CALL_MEMORY)
+            span.segment.end =
+                BB_CLAMP(span.awaited->work.end, span.segment.start, span.segment.end);
+        if (span.segment.start < span.segment.end)
+            add_wait(track, jobs, span);
+        rest.segment.start = span.segment.end;
+    }
+    rest.segment.cause = cause_without_job(track, call);
+    if (rest.segment.start < rest.segment.end)
+        bb_vec_push(&track->spans, rest);
+}
+
 void bb_spans_build(struct bb_track *track, const struct bb_jobs *jobs, int64_t horizon)
 {
     track->spans.count = 0;
@@ -77,12 +95,7 @@ void bb_spans_build(struct bb_track *track, const struct bb_jobs *jobs, int64_t 
         if (!span.awaited && !bb_call_may_wait(call->kind))
             continue;
         copy_segments_until(&builder, span.segment.start);
-        if (span.awaited) {
-            add_wait(track, jobs, span);
-        } else {
-            span.segment.cause = cause_without_job(track, call);
-            bb_vec_push(&track->spans, span);
-        }
+        add_call(track, jobs, call, span);
         builder.time = span.segment.end;
     }
     copy_segments_until(&builder, horizon);
