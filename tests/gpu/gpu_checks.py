@@ -123,7 +123,8 @@ def graph(machine: Machine) -> None:
     expect_kernels(run, run.printed["kernels"])
     expect_verdict(run, "gpu")
     expect_gpu_time(run, "replay", run.printed["gpu_ns"])
-    expect_gpu_time(run, "capture", 0)
+    launchers = [row["name"] for row in run.report["functions"] if row["gpu_ns"]]
+    expect("the capture has GPU time", "capture" in launchers, False)
 
 
 def pinned_copies(machine: Machine) -> None:
@@ -135,11 +136,24 @@ def pinned_copies(machine: Machine) -> None:
     expect_wait(run, "pinned_copies", "transfer", gpu["devices"][0]["copy_ns"])
 
 
+def spinning_wait(machine: Machine) -> None:
+    run = machine.situation("steady")
+    expect_wait(run, "wait", "gpu", run.printed["gpu_ns"])
+    expect_verdict(run, "gpu")
+
+
 def hidden_sync(machine: Machine) -> None:
     run = machine.situation("hidden_sync")
     expect_verdict(run, "gpu")
     expect_gpu_time(run, "launch_many", run.printed["gpu_ns"])
     expect_wait(run, "read_result", "gpu", run.printed["gpu_ns"])
+
+
+def slow_allocation(machine: Machine) -> None:
+    run = machine.situation("slow_allocation")
+    waited = function(run, "pin_and_release")["causes"].get("gpu", 0)
+    expect_at_least("time spent allocating", run.printed["wall_ns"], 4 * run.printed["gpu_ns"])
+    expect_at_least("twice the GPU's time, against the wait", 2 * run.printed["gpu_ns"], waited)
 
 
 def events(machine: Machine) -> None:
@@ -185,7 +199,8 @@ def judge_solver(run: Any) -> None:
     print(run.stderr)
     assert "solver::spin_kernel<128, std::tuple<solver::ElementwiseFunctor<" in kernel["name"]
     assert "spin_kernel" in run.stderr
-    assert "ElementwiseFunctor" not in run.stderr
+    assert "tuple" not in run.stderr
+    assert "solver.cpp:" in run.stderr
 
 
 def nvcc_program(machine: Machine) -> None:
@@ -202,7 +217,9 @@ CHECKS: dict[str, Check] = {
             full_queue,
             graph,
             pinned_copies,
+            spinning_wait,
             hidden_sync,
+            slow_allocation,
             events,
             no_added_sync,
             fork_after_cuda,

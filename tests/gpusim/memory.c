@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #define COPY_BYTES_PER_NS 10
+#define PIN_BYTES_PER_NS 4
 #define FILL_BYTES_PER_NS 100
 
 /* Moving more would take the host longer than the simulated device. */
@@ -51,6 +52,8 @@ static CUresult allocate(void *out, size_t size, CUpti_ActivityMemoryKind kind)
         return CUDA_ERROR_INVALID_VALUE;
     if (kind == DEVICE && size > SIM_DEVICE_MEMORY - device_bytes)
         return CUDA_ERROR_OUT_OF_MEMORY;
+    if (kind == PINNED)
+        sim_wait_until(bb_now() + (int64_t)(size / PIN_BYTES_PER_NS), false);
     void *address = mmap(NULL, size, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (address == MAP_FAILED)

@@ -122,6 +122,20 @@ def hidden_sync() -> Truth:
     return {"gpu_ns": 1500 * MS}
 
 
+def pin_and_release(size: int) -> None:
+    call("cuMemFreeHost", create("cuMemAllocHost_v2", c.c_size_t(size)))
+
+
+def slow_allocation() -> Truth:
+    """A kernel happens to end early in each of the calls that take the time."""
+    set_up()
+    start = time.perf_counter_ns()
+    for _ in range(4):
+        launch(2 * MS)
+        pin_and_release(256 * MIB)
+    return {"gpu_ns": 8 * MS, "wall_ns": time.perf_counter_ns() - start}
+
+
 def produce(stream: c.c_void_p, done: c.c_void_p) -> None:
     launch(15 * MS, stream)
     call("cuEventRecord", done, stream)
@@ -213,6 +227,25 @@ def cuda_after_fork() -> Truth:
     for worker in workers:
         worker.join()
     return {"kernels": 200}
+
+
+def outlives_recording() -> Truth:
+    """A daemon goes on after its parent, and tries to become CUPTI's subscriber."""
+
+    def subscribe() -> int:
+        return c.CDLL("libcupti.so.13").cuptiSubscribe(c.byref(c.c_void_p()), None, None)
+
+    reader, writer = os.pipe()
+    if os.fork():
+        os.read(reader, 1)
+        sys.exit()
+    set_up()
+    during = subscribe()
+    os.write(writer, b".")
+    deadline = time.monotonic() + 30
+    while (after := subscribe()) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return {"during": during, "after": after}
 
 
 def steady() -> Truth:
