@@ -231,6 +231,12 @@ def test_program_that_takes_over_the_records(machine, rival):
     checks.expect_note(run, "records stopped", "torch.profiler")
 
 
+def test_takeover_is_noticed_before_the_program_ends(machine, rival):
+    run = machine.profile(rival, "killed", check=False)
+    assert run.report["run"]["signal"] == 9
+    checks.expect_note(run, "records stopped", "torch.profiler")
+
+
 def test_cupti_is_given_up_when_the_recording_ends(machine):
     assert machine.situation("outlives_recording").printed == {"during": 39, "after": 0}
 

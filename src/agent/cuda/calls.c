@@ -8,6 +8,8 @@
 #include "agent/cuda/names.h"
 #include "agent/cuda/note.h"
 #include "agent/link.h"
+#include "agent/python.h"
+#include "agent/thread.h"
 #include "base/clock.h"
 
 #include <errno.h>
@@ -75,6 +77,18 @@ static bool send_current(enum bb_record_type type, const CUpti_CallbackData *dat
     return true;
 }
 
+static uint16_t identify_caller(void)
+{
+    static _Atomic bool noted;
+    uint16_t caller = bb_caller_identify();
+    /* Python's stacks are sent only once, and a library's own threads rightly have none. */
+    bool was_refused = caller == BB_CALLER_NONE && !bb_python() && bb_thread_self();
+    if (was_refused && !atomic_load(&noted) && !atomic_exchange(&noted, true))
+        bb_link_note("Some launches came too fast for their stacks to be kept, so their GPU time "
+                     "went to where the main thread was sampled: a CUDA graph would launch less.");
+    return caller;
+}
+
 static void enter(struct entry *entry, const CUpti_CallbackData *data)
 {
     const struct bb_cuda_function *function = function_of(entry, data->functionName);
@@ -83,7 +97,7 @@ static void enter(struct entry *entry, const CUpti_CallbackData *data)
     current.entry = entry;
     current.correlation = data->correlationId;
     current.captured = false;
-    current.caller = function->kind == BB_CALL_OTHER ? BB_CALLER_NONE : bb_caller_identify();
+    current.caller = function->kind == BB_CALL_OTHER ? BB_CALLER_NONE : identify_caller();
     current.start = bb_now();
     /* No loss if this is refused: the record at the call's end repeats it. */
     if (bb_call_may_wait(function->kind))

@@ -1,9 +1,10 @@
 /* A program that is a CUPTI client itself, and uses it as PyTorch's profiler does: it subscribes,
  * and whether or not that succeeds, registers its own buffers and later switches the records off.
  * Prints what it saw as JSON.
- * Usage: rival first|later */
+ * Usage: rival first|later|killed */
 #include <cuda.h>
 #include <cupti.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -14,6 +15,7 @@
 enum {
     BUFFER_SIZE = 1 << 20,
     LAUNCHES = 100,
+    LAUNCHES_BEFORE_KILL = 20000,
 };
 
 static CUfunction kernel;
@@ -41,10 +43,10 @@ static void on_buffer_filled(CUcontext context, uint32_t stream, uint8_t *buffer
     free(buffer);
 }
 
-static void launch_and_rest(void)
+static void launch_and_rest(int count)
 {
-    uint64_t duration = 1000000;
-    for (int i = 0; i < LAUNCHES; i++)
+    uint64_t duration = 50000;
+    for (int i = 0; i < count; i++)
         cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, (void *[]){ &duration }, NULL);
     cuCtxSynchronize();
     usleep(500000);
@@ -52,7 +54,8 @@ static void launch_and_rest(void)
 
 int main(int argc, char **argv)
 {
-    bool is_first = argc > 1 && strcmp(argv[1], "first") == 0;
+    const char *mode = argc > 1 ? argv[1] : "later";
+    bool is_first = strcmp(mode, "first") == 0;
     CUpti_SubscriberHandle subscriber;
     CUptiResult subscribed = is_first ? cuptiSubscribe(&subscriber, on_call, NULL) : CUPTI_SUCCESS;
 
@@ -61,17 +64,21 @@ int main(int argc, char **argv)
     if (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) ||
         cuModuleLoadData(&module, "") || cuModuleGetFunction(&kernel, module, "spin"))
         return 1;
-    launch_and_rest();
+    launch_and_rest(LAUNCHES);
 
     if (!is_first)
         subscribed = cuptiSubscribe(&subscriber, on_call, NULL);
     cuptiActivityRegisterCallbacks(on_buffer_wanted, on_buffer_filled);
     cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-    launch_and_rest();
+    launch_and_rest(LAUNCHES);
     cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 
-    launch_and_rest();
+    if (strcmp(mode, "killed") == 0) {
+        launch_and_rest(LAUNCHES_BEFORE_KILL);
+        raise(SIGKILL);
+    }
+    launch_and_rest(LAUNCHES);
     printf("{\"subscribed\": %d, \"launches_per_phase\": %d, \"seen\": %d}\n", subscribed, LAUNCHES,
            kernels_seen);
     return 0;
