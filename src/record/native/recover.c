@@ -18,7 +18,8 @@ struct guess {
     enum bb_call_fit fit;
     uint64_t trail[FRAMES_CHECKED]; /* Where each of those frames starts. */
     size_t trail_length;
-    int gaps; /* How many of their calls do not lead to the frame below. */
+    int gaps;     /* How many of their calls do not lead to the frame below. */
+    bool is_open; /* The trail stops at code with no rule. */
 };
 
 static bool is_frame_pointer_known(const struct bb_cursor *cursor)
@@ -50,6 +51,14 @@ static bool is_past_copy(const struct bb_snapshot *snapshot, uint64_t end)
     return end > copied_to && (copied_to != snapshot->top || bb_snapshot_is_top(snapshot, end));
 }
 
+/* Each sample leaves the agent's calls to the C library just below the stack pointer. */
+static bool is_samplers(const struct bb_place *frame, const struct bb_place *callee,
+                        const struct bb_place *caller)
+{
+    return caller->site.owner == BB_OWNER_AGENT && callee->site.owner == BB_OWNER_RUNTIME &&
+           frame->site.owner != BB_OWNER_RUNTIME;
+}
+
 /* Whether the frames above the guess bear it out. A stale chain either breaks, or joins the live
  * one at a call that was made to something else. */
 static bool is_borne_out(const struct bb_cursor *frame, struct guess *guess)
@@ -61,6 +70,7 @@ static bool is_borne_out(const struct bb_cursor *frame, struct guess *guess)
         const struct bb_place *callee = at.place;
         const struct bb_rule *rule = callee->rule;
         guess->trail[guess->trail_length++] = bb_cursor_sp(&at);
+        guess->is_open = !rule && callee->function != frame->place->function;
         if (!rule || rule->is_outermost || rule->is_signal ||
             callee->function == frame->place->function)
             return true;
@@ -71,8 +81,10 @@ static bool is_borne_out(const struct bb_cursor *frame, struct guess *guess)
             return true;
         if (!bb_cursor_step(&at, end, BB_TRUST_NONE))
             return false;
-        if (!at.place->rule || at.place->rule->is_signal)
-            return true;
+        if (is_samplers(frame->place, callee, at.place))
+            return false;
+        if (!at.place->address || (at.place->rule && at.place->rule->is_signal))
+            return true; /* There is no call to look at. */
 
         enum bb_call_fit fit = bb_call_judge(at.space, bb_cursor_pc(&at), callee);
         bool is_guessed = doubts_frame_pointer && rule->cfa.base == BB_REGISTER_FP;
@@ -123,7 +135,7 @@ static bool try_end(const struct bb_cursor *frame, uint64_t end, enum bb_call_fi
     return true;
 }
 
-/* The lowest frame end in the range that holds up. */
+/* The lowest return address in the range that holds up. The agent's are nearly all stale. */
 static bool scan(const struct bb_cursor *frame, struct bb_range slots, enum bb_call_fit least,
                  struct guess *out)
 {
@@ -132,7 +144,6 @@ static bool scan(const struct bb_cursor *frame, struct bb_range slots, enum bb_c
     for (uint64_t slot = slots.start;
          slot < slots.end && bb_snapshot_read(frame->snapshot, slot, &word); slot += WORD) {
         struct bb_location location;
-        /* The sampling handler leaves its frames all over the stack. */
         if (!bb_range_holds(code, word) ||
             !bb_space_locate(frame->space, word, BB_TRUST_NONE, &location) ||
             location.module->owner == BB_OWNER_AGENT)
@@ -144,14 +155,14 @@ static bool scan(const struct bb_cursor *frame, struct bb_range slots, enum bb_c
     return false;
 }
 
-/* Code with no rule may keep a frame pointer, as Go's does. If not, this finds a frame further up,
- * so it counts only if the call was to this function. */
+/* Code with no rule may keep a frame pointer, as Go's does. If not, this finds a frame further up.
+ */
 static bool try_frame_pointer(const struct bb_cursor *frame, struct guess *out)
 {
     uint64_t pointer = frame->registers.value[BB_REGISTER_FP], saved;
     if (frame->place->rule || !is_frame_pointer_known(frame) || pointer < bb_cursor_sp(frame) ||
         !bb_snapshot_read(frame->snapshot, pointer, &saved) ||
-        !try_end(frame, pointer + 2 * WORD, BB_FIT_CERTAIN, out))
+        !try_end(frame, pointer + 2 * WORD, BB_FIT_POSSIBLE, out))
         return false;
     set_frame_pointer(&out->caller, saved);
     return true;
@@ -168,11 +179,14 @@ static bool is_on_trail(const struct guess *guess, const struct bb_cursor *frame
 /* A stale chain can step over the live return address, and join the live chain further up. */
 static void prefer_rival(const struct bb_cursor *frame, struct guess *guess)
 {
+    enum {
+        LARGE_FRAME = 16 * 1024
+    };
     bool can_be_certain = frame->place->function->extent.start != 0;
     struct guess rival = *guess;
     while (guess->fit != BB_FIT_CERTAIN && (guess->gaps || can_be_certain)) {
-        struct bb_range slots = { bb_cursor_sp(&rival.caller),
-                                  guess->trail[guess->trail_length - 1] };
+        uint64_t reach = guess->trail[guess->trail_length - 1] + (guess->is_open ? LARGE_FRAME : 0);
+        struct bb_range slots = { bb_cursor_sp(&rival.caller), reach };
         if (!scan(frame, slots, guess->gaps ? BB_FIT_POSSIBLE : BB_FIT_CERTAIN, &rival))
             return;
         if (!is_on_trail(guess, &rival.caller) &&
@@ -186,11 +200,15 @@ static bool find_caller(const struct bb_cursor *frame, struct guess *out)
     uint64_t usual = bb_recover_usual_end(frame);
     if (usual && bb_snapshot_is_top(frame->snapshot, usual))
         return false;
-    if ((usual && try_end(frame, usual, BB_FIT_ELSEWHERE, out)) || try_frame_pointer(frame, out))
+    if (usual && try_end(frame, usual, BB_FIT_ELSEWHERE, out))
         return true;
-    struct bb_range slots = { usual ? usual : bb_cursor_sp(frame), UINT64_MAX };
+    bool is_framed = try_frame_pointer(frame, out);
+    if (is_framed && out->fit == BB_FIT_CERTAIN)
+        return true;
+    struct bb_range slots = { usual ? usual : bb_cursor_sp(frame),
+                              is_framed ? bb_cursor_sp(&out->caller) - WORD : UINT64_MAX };
     if (!scan(frame, slots, BB_FIT_POSSIBLE, out))
-        return false;
+        return is_framed;
     prefer_rival(frame, out);
     return true;
 }

@@ -7,14 +7,11 @@
 
 #include <sys/uio.h>
 
-/* Reading the maps takes a millisecond with PyTorch loaded. Reads that find nothing new may take a
- * hundredth of our time, and may borrow a second's worth of that for each level of trust. So
- * garbage on a stack never delays the finding of a library that is running. */
-#define WASTE_RATIO 100
-#define CREDIT_PER_TRUST BB_SECOND
-
-/* Nobody tells us when JIT code is unmapped, and a library may then take its addresses. */
-#define JIT_LIFETIME (250 * BB_MS)
+/* Reading the maps takes 2 ms with PyTorch loaded. Reads that find nothing new may take one part in
+ * WASTE_RATIO of our time, and may borrow more for each level of trust. So garbage on a stack never
+ * delays the finding of a library that is running. */
+#define WASTE_RATIO 500
+#define CREDIT_PER_TRUST (10 * BB_MS * WASTE_RATIO)
 
 struct mapping {
     struct bb_range range;
@@ -35,7 +32,6 @@ struct bb_space {
     pid_t pid;
     mappings mappings; /* The executable ones, in order and apart. */
     bool is_doubted;
-    int64_t read_at;
     int64_t in_debt_until;
     struct recent_place recent[1024]; /* By a hash of the address; saves two searches a frame. */
 };
@@ -147,20 +143,17 @@ struct bb_range bb_space_bounds(const struct bb_space *space)
                 : (struct bb_range){ 0 };
 }
 
-static bool is_current(const struct bb_space *space, const struct mapping *mapping)
-{
-    return mapping && !mapping->is_gone && !space->is_doubted &&
-           (mapping->module != space->modules->jit || bb_now() - space->read_at < JIT_LIFETIME);
-}
-
 static const struct mapping *find_afresh(struct bb_space *space, uint64_t address,
                                          enum bb_trust trust)
 {
     const struct mapping *mapping = find(space, address);
-    if (trust == BB_TRUST_NONE || is_current(space, mapping))
+    bool is_current = mapping && !mapping->is_gone && !space->is_doubted;
+    /* Nobody tells us when JIT code is unmapped, and a library may then take its addresses. That is
+     * worth a look now and then, but no borrowing. */
+    if (trust == BB_TRUST_NONE || (is_current && mapping->module != space->modules->jit))
         return mapping;
     int64_t now = bb_now();
-    if (space->in_debt_until - now > trust * CREDIT_PER_TRUST)
+    if (space->in_debt_until - now > (is_current ? 0 : trust * CREDIT_PER_TRUST))
         return mapping;
 
     const struct bb_module *before = mapping ? mapping->module : NULL;
@@ -169,7 +162,6 @@ static const struct mapping *find_afresh(struct bb_space *space, uint64_t addres
     if (text[0])
         merge(space, text, true);
     space->is_doubted = false;
-    space->read_at = now;
     mapping = find(space, address);
     if (!mapping || mapping->module == before) {
         int64_t wasted = bb_clock_read(CLOCK_THREAD_CPUTIME_ID) - started;
