@@ -105,7 +105,7 @@ build/cuda/.installed: requirements/cuda.txt | .venv/bin/pip
 
 tools: .venv/.tools
 .venv/.tools: requirements/dev.txt .venv/.wheel-tools
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement $<
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirement $<
 	touch $@
 
 lock: .venv/.wheel-tools

@@ -7,7 +7,7 @@ struct bb_finding {
     enum bb_cause cause;
     char *text;
     bb_id frame;    /* Where to act, or 0. */
-    double speedup; /* An upper bound for the whole run, or NAN. */
+    double speedup; /* An upper bound for the part that is judged, or NAN. */
 };
 
 struct bb_analysis {

@@ -66,8 +66,9 @@ static struct bb_phrase mostly_in(const struct draft *draft)
                       bb_say_short_name(profile->operations.items[operation.id].name).text);
     if (function.share >= 0.5 && function.id != own->function)
         return bb_say(", mostly in %s", bb_say_function(profile, function.id).text);
-    if (file.share >= 0.5 && file.id != own->file)
-        return bb_say(", mostly in %s", bb_path_name(profile->files.items[file.id].path));
+    const char *path = profile->files.items[file.id].path;
+    if (file.share >= 0.5 && file.id != own->file && path[0] != '[')
+        return bb_say(", mostly in %s", bb_path_name(path));
     return (struct bb_phrase){ "" };
 }
 
@@ -131,18 +132,26 @@ static void advise_more_workers(struct draft *draft, int workers)
         bb_say("%d %s idle. Try num_workers=%d", idle, idle == 1 ? "core is" : "cores are", wanted);
 }
 
+static bool has_loader_workers(const struct bb_profile *profile)
+{
+    bb_each(function, &profile->functions)
+        if (strcmp(function->name, "_worker_loop") == 0)
+            return true;
+    return false;
+}
+
 static void on_data(struct draft *draft)
 {
     struct bb_other_side side = bb_other_side_find(draft->analysis, BB_CAUSE_DATA);
-    int64_t hotspot_ns = draft->ns;
     take_whole_cause(draft);
+    if (side.processes == 0 && !has_loader_workers(draft->profile)) {
+        draft->fact = bb_say("The loader has no workers. %s", draft->fact.text);
+        advise_more_workers(draft, 0);
+        return;
+    }
     if (side.processes == 0 || side.ns < draft->ns / 2) {
-        draft->fact =
-            bb_say("The loader works in the training process, which spends %s of the "
-                   "time in %s%s.",
-                   share_of_run(draft, hotspot_ns).text, place(draft).text, mostly_in(draft).text);
-        if (side.processes == 0)
-            advise_more_workers(draft, 0);
+        draft->advice =
+            bb_say("The workers keep up; fewer and smaller tensors would arrive faster");
         return;
     }
     draft->frame = side.frame;
@@ -223,7 +232,7 @@ static void add_finding(struct bb_analysis *analysis, enum bb_cause cause)
                share_of_run(&draft, draft.ns).text, rules[cause].activity, mostly_in(&draft).text);
     if (rules[cause].refine)
         rules[cause].refine(&draft);
-    double speedup = bb_verdict_speedup(&analysis->verdict, cause, draft.ns);
+    double speedup = bb_speedup_of_part(&analysis->verdict, cause, draft.ns);
     char *text = bb_format("%s %s%s.", draft.fact.text, draft.advice.text, say_gain(speedup).text);
     bb_vec_push(&analysis->findings, (struct bb_finding){ cause, text, draft.frame, speedup });
 }
@@ -248,7 +257,7 @@ static void add_crossed_wait(struct bb_analysis *analysis, enum bb_cause cause,
                   bb_say_frame(profile, side->waiting_frame).text, bb_say_time(side->ns).text,
                   say_other(profile, side).text, bb_say_percent(side->share).text,
                   bb_say_frame(profile, side->frame).text, bb_cause_texts[side->cause].name);
-    double speedup = bb_verdict_speedup(&analysis->verdict, side->cause, side->ns);
+    double speedup = bb_speedup_of_part(&analysis->verdict, side->cause, side->ns);
     bb_vec_push(&analysis->findings, (struct bb_finding){ cause, text, side->frame, speedup });
 }
 

@@ -23,7 +23,8 @@ struct bb_verdict {
     enum bb_cause cause;
     BB_VEC(struct bb_hotspot) hotspots; /* The largest first. */
 
-    int64_t device_floor_ns, host_floor_ns; /* What each side needs if the other is instant. */
+    /* What each side needs if the other is instant; the host's without start-up. */
+    int64_t device_floor_ns, host_floor_ns;
 };
 
 void bb_verdict_init(struct bb_verdict *verdict, const struct bb_profile *profile,
@@ -37,5 +38,7 @@ bool bb_verdict_covers(const struct bb_verdict *verdict, const struct bb_site_fa
 /* The largest of that cause, or NULL. */
 const struct bb_hotspot *bb_verdict_hotspot(const struct bb_verdict *verdict, enum bb_cause cause);
 
-/* An upper bound on the whole run's speed-up without `ns` of that cause; NAN if nothing is left. */
-double bb_verdict_speedup(const struct bb_verdict *verdict, enum bb_cause cause, int64_t ns);
+/* Upper bounds on a speed-up, or NAN if nothing would be left: of the whole run without a cause,
+ * and of the part that is judged without `ns` of one. */
+double bb_speedup_of_run(const struct bb_verdict *verdict, enum bb_cause cause);
+double bb_speedup_of_part(const struct bb_verdict *verdict, enum bb_cause cause, int64_t ns);

@@ -169,9 +169,3 @@ struct bb_phrase bb_say_frame(const struct bb_profile *profile, bb_id frame)
     return bb_say("%s (%s)", bb_say_function(profile, row->function).text,
                   bb_say_place(profile, frame).text);
 }
-
-const char *bb_source_of(const struct bb_profile *profile, bb_id frame)
-{
-    const char *source = profile->frames.items[frame].source;
-    return source + strspn(source, " \t\f");
-}

@@ -27,6 +27,3 @@ struct bb_phrase bb_say_place(const struct bb_profile *profile, bb_id frame);
 
 /* "augment (train.py:17)" */
 struct bb_phrase bb_say_frame(const struct bb_profile *profile, bb_id frame);
-
-/* The frame's source without its indentation, or nothing. */
-const char *bb_source_of(const struct bb_profile *profile, bb_id frame);

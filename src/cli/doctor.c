@@ -35,9 +35,9 @@ struct checkup {
 static void help(void)
 {
     puts("Usage: boundby doctor\n\n"
-         "Profiles two tiny programs, and says what can be measured on this machine and how\n"
-         "to get the rest. Run it in the environment of your job. Its status is 1 only if\n"
-         "no profile can be made.\n\n"
+         "Profiles two tiny programs, and says what can be measured on this machine and\n"
+         "how to get the rest. Run it in the environment of your job. Its status is 1\n"
+         "only if no profile can be made.\n\n"
          "Example:\n"
          "  srun --gpus 1 boundby doctor");
 }

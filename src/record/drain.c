@@ -87,6 +87,7 @@ static void on_thread(struct bb_process *process, const struct record *record)
         thread =
             bb_thread_add(process, (pid_t)wire->clocks.tid, reading_of(process, &wire->clocks));
     thread->is_sampled = true;
+    thread->is_still = false; /* A look before now could not find its Python frames. */
     thread->stack_top = wire->stack_top;
     thread->python.pthread = wire->pthread;
     snprintf(thread->name, sizeof thread->name, "%.15s", wire->name);

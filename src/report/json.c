@@ -139,8 +139,7 @@ static void put_verdict(const struct json *json)
     put_causes(json, "causes", &verdict->whole);
     begin_object(json, "speedups");
     for (int cause = 0; cause < BB_CAUSE_COUNT; cause++)
-        put_ratio(json, bb_cause_texts[cause].name,
-                  bb_verdict_speedup(verdict, cause, verdict->whole.ns[cause]));
+        put_ratio(json, bb_cause_texts[cause].name, bb_speedup_of_run(verdict, cause));
     end_object(json);
 }
 

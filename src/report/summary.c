@@ -2,7 +2,7 @@
 
 #include "analysis/wording.h"
 #include "base/command.h"
-#include "base/text.h"
+#include "report/place.h"
 
 /* A 24-line terminal, less the prompt. */
 #define SCREEN_LINES 23
@@ -11,7 +11,6 @@
 #define SMALLEST_LINE 0.03
 #define NAME_WIDTH 9
 #define BAR_WIDTH 12
-#define WIDEST_PLACE 24
 
 /* How much of each part is shown. */
 struct layout {
@@ -54,15 +53,7 @@ static void write_row(const struct summary *summary, const struct bb_hotspot *ho
     bb_screen_right(screen, NULL, 5, bb_say_percent(share).text);
     bb_screen_right(screen, NULL, 9, bb_say_time(ns).text);
     bb_screen_gap(screen, 2);
-    struct bb_phrase place = bb_say_place(profile, hotspot->frame);
-    const char *source = bb_source_of(profile, hotspot->frame);
-    if (*source) {
-        bb_screen_path(screen, NULL, place_width, place.text);
-        bb_screen_gap(screen, 2);
-        bb_screen_put(screen, BB_DIM, source);
-    } else {
-        bb_screen_put(screen, NULL, place.text);
-    }
+    bb_place_put(screen, place_width, profile, hotspot->frame);
     bb_screen_end_line(screen);
 }
 
@@ -79,12 +70,10 @@ static size_t place_width(const struct bb_analysis *analysis)
         bool is_shown = is_at_least(verdict, hotspot->ns, SMALLEST_LINE) ||
                         (is_at_least(verdict, verdict->causes.ns[hotspot->cause], SMALLEST_CAUSE) &&
                          hotspot == bb_verdict_hotspot(verdict, hotspot->cause));
-        if (is_shown && *bb_source_of(&analysis->profile, hotspot->frame)) {
-            size_t width = bb_text_width(bb_say_place(&analysis->profile, hotspot->frame).text);
-            widest = BB_MAX(widest, width);
-        }
+        if (is_shown)
+            widest = bb_place_widen(widest, &analysis->profile, hotspot->frame);
     }
-    return BB_MIN(widest, WIDEST_PLACE);
+    return widest;
 }
 
 /* Each cause stands beside its largest line. Further lines follow. */
@@ -183,7 +172,7 @@ void bb_summary_write(struct bb_screen *screen, const struct bb_analysis *analys
         summary.screen = &trial;
         summary.layout = layouts[i];
         write_summary(&summary);
-        if (trial.lines <= SCREEN_LINES)
+        if (trial.lines + !is_new <= SCREEN_LINES) /* So that `run` and `report` agree. */
             break;
     }
     summary.screen = screen;

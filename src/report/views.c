@@ -4,6 +4,7 @@
 #include "analysis/wording.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "report/place.h"
 
 #include <inttypes.h>
 
@@ -11,7 +12,6 @@
 #define COUNT_WIDTH 11
 #define SHARE_WIDTH 5
 #define CAUSE_WIDTH 14
-#define WIDEST_PLACE 24
 
 struct page {
     struct bb_screen *screen;
@@ -106,10 +106,8 @@ static void write_lines(struct bb_screen *screen, const struct bb_analysis *anal
     bb_vec_keep(line, &lines, has_any(&line->own));
     bb_vec_sort(&lines, by_own);
     size_t shown = BB_MIN(rows, lines.count), width = 0;
-    for (size_t i = 0; i < shown; i++) {
-        size_t its_width = bb_text_width(bb_say_place(page.profile, lines.items[i].id).text);
-        width = BB_CLAMP(its_width, width, WIDEST_PLACE);
-    }
+    for (size_t i = 0; i < shown; i++)
+        width = bb_place_widen(width, page.profile, lines.items[i].id);
     bb_screen_paragraph(screen, BB_BOLD, "",
                         shown ? "Lines, each with the libraries that it calls"
                               : "No line is known. Native code has lines if it is built with -g.");
@@ -117,9 +115,7 @@ static void write_lines(struct bb_screen *screen, const struct bb_analysis *anal
         put_amount_headings(&page, "time", "line");
     for (size_t i = 0; i < shown; i++) {
         put_amounts(&page, &lines.items[i].own);
-        bb_screen_path(screen, NULL, width, bb_say_place(page.profile, lines.items[i].id).text);
-        bb_screen_gap(screen, 2);
-        bb_screen_put(screen, BB_DIM, bb_source_of(page.profile, lines.items[i].id));
+        bb_place_put(screen, width, page.profile, lines.items[i].id);
         bb_screen_end_line(screen);
     }
     end_table(&page, shown, lines.count);
@@ -146,8 +142,8 @@ static void write_function_rows(const struct page *page, const bb_table *functio
         put_amounts(page, with_callees ? &entry->total : &entry->self);
         bb_screen_put(page->screen, NULL, bb_say_function(page->profile, entry->id).text);
         bb_screen_gap(page->screen, 2);
-        bb_screen_put(page->screen, BB_DIM,
-                      bb_path_name(page->profile->files.items[function->file].path));
+        const char *file = bb_path_name(page->profile->files.items[function->file].path);
+        bb_screen_put(page->screen, BB_DIM, bb_starts_with(function->name, file) ? "" : file);
         bb_screen_end_line(page->screen);
     }
     end_table(page, BB_MIN(rows, count), count);
@@ -260,7 +256,7 @@ static void write_api(struct bb_screen *screen, const struct bb_analysis *analys
 
 const struct bb_view bb_views[] = {
     { "line", "your lines, each with the libraries that it calls", write_lines },
-    { "function", "your functions in total, and all functions by themselves", write_functions },
+    { "function", "yours in total, and all by their own time", write_functions },
     { "thread", "each process and thread", write_threads },
     { "kernel", "kernels, copies and fills, by their time on the GPU", write_kernels },
     { "api", "CUDA calls, by their time on the host", write_api },

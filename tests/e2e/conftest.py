@@ -62,3 +62,14 @@ def script(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def compile_c(tmp_path):
+    def build(text, *flags, name="program"):
+        source = tmp_path / f"{name}.c"
+        source.write_text(textwrap.dedent(text))
+        subprocess.run(["gcc", "-O1", "-g", source, "-o", tmp_path / name, *flags], check=True)
+        return tmp_path / name
+
+    return build

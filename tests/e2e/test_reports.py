@@ -1,0 +1,166 @@
+"""What the reports say, and how it looks."""
+
+import json
+import os
+import pty
+import re
+import sqlite3
+import subprocess
+import sys
+import unicodedata
+from contextlib import closing, suppress
+
+import pytest
+from harness import BOUNDBY, ROOT, WORKLOADS, Profile
+
+VIEWS = ("line", "function", "thread", "kernel", "api")
+
+
+def width(line):
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in line)
+
+
+def assert_fits(text):
+    for line in text.splitlines():
+        # These two hold the profile's path, which must stay whole.
+        assert width(line) <= 80 or line.startswith(("Saved", "Next")), line
+        assert line == line.rstrip()
+        assert not [each for each in line if unicodedata.category(each) in ("Cc", "Cf")], line
+
+
+def test_the_summary_fits_one_screen_with_every_cause(profile):
+    run = profile(WORKLOADS / "causes.py", 0.3)
+    assert len(run.stderr.splitlines()) < 24
+    assert run.stderr.splitlines()[0] == run.report["verdict"]["text"]
+    assert run.summary() == run.stderr.replace(f"Saved {run.path}\n", "")
+    for text in (run.stderr, *map(run.view, VIEWS)):
+        assert_fits(text)
+
+
+def test_time_in_a_library_stands_on_the_users_line(profile, script):
+    program = """
+        import fractions
+        def harmonic(count):
+            return sum(map(fractions.Fraction, [1] * count, [2] * count))
+        harmonic(400_000)
+    """
+    path = script(program)
+    run = profile(path)
+    first = run.finding("python")
+    assert (first["file"], first["line"], first["function"]) == (str(path), 9, "harmonic")
+    assert "script.py:9  return sum(" in run.stderr
+    path.unlink()
+    assert "return sum(" in run.view("line").splitlines()[2]
+    assert "Fraction.__new__" in run.view("function")
+
+
+def test_json_has_the_promised_keys(profile, script):
+    report = profile(script("spin(0.3); time.sleep(0.1)")).report
+    unmeasured = {"phases", "steps", "layers", "operators", "memory", "flops", "gpu", "ranks"}
+    assert {key for key, value in report.items() if value is None} == unmeasured
+    assert report["schema"] == 1
+    assert set(report["run"]) == {"command", "wall_ns", "exit_code", "signal", "complete"}
+    assert set(report["findings"][0]) == {"cause", "text", "file", "line", "function", "speedup"}
+    figures = {"self_ns", "total_ns", "causes", "gpu_ns", "calls", "flops", "bytes", "peak_bytes"}
+    assert set(report["functions"][0]) >= {"name", "file"} | figures
+    assert set(report["lines"][0]) >= {"file", "line", "function"} | figures
+    for rows in (report["functions"], report["lines"]):
+        totals = [row["total_ns"] for row in rows]
+        assert totals == sorted(totals, reverse=True)
+        for row in rows:
+            assert row["self_ns"] <= row["total_ns"] == sum(row["causes"].values())
+            assert row["gpu_ns"] is row["calls"] is None
+    wall = report["run"]["wall_ns"]
+    assert sum(row["self_ns"] for row in report["functions"]) == wall
+    assert report["speedups"]["sleep"] == pytest.approx(wall / (wall - report["causes"]["sleep"]))
+
+
+def test_imports_are_set_aside(profile, script, tmp_path):
+    library = tmp_path / "site-packages"
+    library.mkdir()
+    (library / "heavy.py").write_text("import time; time.sleep(1)")
+    run = profile(script("import heavy\ntime.sleep(0)\nspin(0.4)"), env={"PYTHONPATH": library})
+    assert run.report["causes"]["sleep"] == pytest.approx(1e9, rel=0.05)
+    assert "sleep" not in run.report["verdict"]["causes"]
+    assert re.search(r"Imports, start-up and exit took another .*script.py:6", run.stderr)
+
+
+def test_the_users_own_module_is_not_start_up(profile, script):
+    script("time.sleep(1)", "mine.py")
+    run = profile(script("import mine\nspin(0.2)"))
+    assert run.report["verdict"]["cause"] == "sleep"
+
+
+@pytest.mark.parametrize(("start", "newline"), [("", "\n"), ("\ufeff", "\r\n"), ("", "\r")])
+def test_source_as_people_save_it(profile, tmp_path, start, newline):
+    path = tmp_path / "saved.py"
+    lines = ["import time; time.sleep(0.3)", "time.sleep(0.2)  # é"]
+    path.write_bytes((start + newline.join(lines)).encode())
+    view = profile(path).view("line")
+    for number, line in enumerate(lines, 1):
+        assert re.search(rf"saved.py:{number} +{re.escape(line)}$", view, re.MULTILINE)
+
+
+def test_names_stay_text(profile, tmp_path):
+    path = tmp_path / os.fsdecode(b"\x1b[2J\xff\xe2\x80\xae\"'\n.py")
+    name = "\x1b]0;x\x07 %s%n </script> " + "漢" * 100
+    path.write_text(
+        "import time\n"
+        "def f(): time.sleep(0.3)  # \x1b[31m\t漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字\n"
+        f"f.__code__ = f.__code__.replace(co_name={name!r}, co_qualname={name!r})\n"
+        "f()\n"
+    )
+    run = profile(path)
+    assert run.function(name)["causes"]["sleep"] == pytest.approx(0.3e9, rel=0.1)
+    for text in (run.stderr, *map(run.view, VIEWS)):
+        assert_fits(text)
+
+
+def on_a_terminal(*arguments, env):
+    main, side = pty.openpty()
+    command = [BOUNDBY, *arguments]
+    output = b""
+    with subprocess.Popen(command, stdout=side, env=env), open(main, "rb", 0) as screen:
+        os.close(side)
+        with suppress(OSError):
+            while chunk := screen.read(4096):
+                output += chunk
+    return output.decode()
+
+
+def test_colour_is_for_terminals_that_want_it(profile, script):
+    path = profile(script("spin(0.1)")).path
+    coloured = on_a_terminal("report", path, env={"TERM": "xterm"})
+    plain = on_a_terminal("report", path, env={"TERM": "xterm", "NO_COLOR": "1"})
+    assert "\x1b[" in coloured
+    assert re.sub(r"\x1b\[[\d;]*m", "", coloured) == plain
+
+
+def test_the_schema_is_documented_and_its_queries_run(profile, script):
+    page = (ROOT / "docs/profile.md").read_text()
+    with closing(sqlite3.connect(profile(script("spin(0.2)")).path)) as database:
+        tables = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
+        for (table,) in tables:
+            (row,) = re.findall(rf"^\| `{table}` \|.*", page, re.MULTILINE)
+            for _, column, *_ in database.execute(f"PRAGMA table_info({table})"):
+                assert re.search(rf"\b{column}\b", row), f"{table}.{column}"
+        queries = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
+        assert queries
+        for query in queries:
+            assert database.execute(query).fetchall()
+
+
+def test_a_released_profile_opens():
+    fixtures = sorted((ROOT / "tests/fixtures").glob("*.boundby"))
+    assert fixtures
+    for path in fixtures:
+        report = Profile(path).report
+        expected = json.loads(path.with_suffix(".json").read_text())
+        assert report["causes"] == expected["causes"]
+        assert {each["name"]: each["total_ns"] for each in report["functions"]} == expected["total"]
+        assert (report["gpu"] or {}).get("kernel_ns") == expected["kernel_ns"]
+
+
+def test_the_demo(profile):
+    run = profile(sys.executable, ROOT / "examples/log_digest.py")
+    assert run.finding("python")["function"] == "parse"
