@@ -110,11 +110,10 @@ def test_cpp_is_demangled_and_shows_what_was_inlined(profile, build, compiler):
 
 
 def test_a_library_is_told_from_the_one_whose_addresses_it_took(profile, build):
-    plugins = [
+    for name in ("first", "other"):
         build("gcc", "plugin.c", f"-O2 -shared -fPIC -DWORK={name}", f"{name}.so")
-        for name in ("first", "other")
-    ]
-    run = profile(build("gcc", "host.c", "-O2"), *plugins)
+    host = build("gcc", "host.c", "-O2")
+    run = profile(host, cwd=host.parent)
     assert len(set(run.stdout.split())) == 1
     found = stacks(run, "native")
     for name in ("first", "other"):

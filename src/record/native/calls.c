@@ -80,16 +80,15 @@ enum bb_call_fit bb_call_judge(struct bb_space *space, uint64_t return_address,
 {
     struct bb_location at;
     if (!bb_space_locate(space, return_address - 1, BB_TRUST_NONE, &at))
-        return BB_FIT_NOT_A_CALL;
+        return BB_FIT_NEVER;
     struct bb_modules *modules = bb_space_modules(space);
     uint64_t hash = bb_hash_word(bb_hash_word(0, at.offset), (uint64_t)callee->function);
     struct bb_verdict *verdict = &modules->verdicts[hash % BB_COUNT(modules->verdicts)];
     if (verdict->module != at.module || verdict->offset != at.offset ||
         verdict->callee != callee->function) {
         struct target target;
-        enum bb_call_fit fit = find_target(space, return_address, at, &target)
-                                   ? fit_of(target, callee)
-                                   : BB_FIT_NOT_A_CALL;
+        enum bb_call_fit fit =
+            find_target(space, return_address, at, &target) ? fit_of(target, callee) : BB_FIT_NEVER;
         *verdict = (struct bb_verdict){ at.module, at.offset, callee->function, fit };
     }
     return verdict->fit;

@@ -5,7 +5,7 @@
 
 /* From the worst explanation of a frame to the best. */
 enum bb_call_fit {
-    BB_FIT_NOT_A_CALL,
+    BB_FIT_NEVER,     /* It is no call at all. */
     BB_FIT_ELSEWHERE, /* It calls another function, which may have made a tail call unseen. */
     BB_FIT_POSSIBLE,  /* It calls through a pointer, or calls what jumps through one. */
     BB_FIT_CERTAIN,

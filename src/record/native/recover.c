@@ -59,6 +59,16 @@ static bool is_samplers(const struct bb_place *frame, const struct bb_place *cal
            frame->site.owner != BB_OWNER_RUNTIME;
 }
 
+/* A call that surely made `frame` did not make `callee`, whatever tail calls it may hide. */
+static enum bb_call_fit fit_on_trail(const struct bb_cursor *frame, const struct bb_cursor *caller,
+                                     const struct bb_place *callee)
+{
+    enum bb_call_fit fit = bb_call_judge(caller->space, bb_cursor_pc(caller), callee);
+    bool is_taken = fit != BB_FIT_CERTAIN && bb_call_judge(caller->space, bb_cursor_pc(caller),
+                                                           frame->place) == BB_FIT_CERTAIN;
+    return is_taken ? BB_FIT_NEVER : fit;
+}
+
 /* Whether the frames above the guess bear it out. A stale chain either breaks, or joins the live
  * one at a call that was made to something else. */
 static bool is_borne_out(const struct bb_cursor *frame, struct guess *guess)
@@ -86,12 +96,9 @@ static bool is_borne_out(const struct bb_cursor *frame, struct guess *guess)
         if (!at.place->address || (at.place->rule && at.place->rule->is_signal))
             return true; /* There is no call to look at. */
 
-        enum bb_call_fit fit = bb_call_judge(at.space, bb_cursor_pc(&at), callee);
+        enum bb_call_fit fit = fit_on_trail(frame, &at, callee);
         bool is_guessed = doubts_frame_pointer && rule->cfa.base == BB_REGISTER_FP;
-        if (fit == BB_FIT_NOT_A_CALL || (fit == BB_FIT_ELSEWHERE && is_guessed))
-            return false;
-        if (fit != BB_FIT_CERTAIN &&
-            bb_call_judge(at.space, bb_cursor_pc(&at), frame->place) == BB_FIT_CERTAIN)
+        if (fit == BB_FIT_NEVER || (fit == BB_FIT_ELSEWHERE && is_guessed))
             return false;
         guess->gaps += fit == BB_FIT_ELSEWHERE;
         doubts_frame_pointer &= !(rule->restored >> BB_REGISTER_FP & 1);

@@ -1,11 +1,12 @@
-/* Loads, runs and unloads each library that it is given, and prints where each one was. */
+/* Loads, runs and unloads two libraries in turn, and prints where each one was. */
 #include <dlfcn.h>
 #include <stdio.h>
 
-int main(int argc, char **argv)
+int main(void)
 {
-    for (int i = 1; i < argc; i++) {
-        void *library = dlopen(argv[i], RTLD_NOW);
+    static const char *const paths[] = { "./first.so", "./other.so" };
+    for (int i = 0; i < 2; i++) {
+        void *library = dlopen(paths[i], RTLD_NOW);
         void (*run)(void) = library ? (void (*)(void))dlsym(library, "run") : NULL;
         if (!run) {
             fprintf(stderr, "%s\n", dlerror());
