@@ -206,13 +206,11 @@ static void on_step(int number, siginfo_t *info, void *context)
 
 static FRAME void step_through_calls(void)
 {
-    enum {
-        TRAP_FLAG = 0x100
-    };
-    __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | TRAP_FLAG);
+    const uint64_t trap_flag = 0x100;
+    __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | trap_flag);
     getppid();
     time(NULL);
-    __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~TRAP_FLAG);
+    __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~trap_flag);
 }
 
 /* Prologues, epilogues, the PLT, the dynamic loader's lazy binding and the vDSO. */
