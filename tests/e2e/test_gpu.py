@@ -19,6 +19,7 @@ from gpu_machine import PROGRAMS, TESTS, WORKLOADS, Machine, Unavailable
 
 SIMULATOR = harness.BUILD / "gpusim"
 SCENARIOS = list(checks.SCENARIO_KERNELS)
+DRIVER_CHECKS = [name for name in checks.CHECKS if name != "nvcc_program"]
 
 
 @pytest.fixture
@@ -159,10 +160,8 @@ def test_waits_are_found_when_the_device_clock_is_off(profile, tmp_path, check, 
     check(Machine(skewed, tmp_path, SIMULATOR))
 
 
-@pytest.mark.parametrize("name", quick_only(checks.CHECKS, "many_threads", "pinned_copies"))
+@pytest.mark.parametrize("name", quick_only(DRIVER_CHECKS, "many_threads", "pinned_copies"))
 def test_cupti_12(profile, tmp_path, name):
-    if name == "nvcc_program":
-        pytest.skip("the simulated runtime is that of CUDA 13")
     checks.CHECKS[name](Machine(profile, tmp_path, SIMULATOR / "cupti12"))
 
 

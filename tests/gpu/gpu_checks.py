@@ -26,8 +26,9 @@ def expect_at_least(what: str, found: float, least: float) -> None:
 
 
 def function(run: Any, name: str) -> dict[str, Any]:
-    """A C++ name may go on with its parameters."""
-    (row,) = (row for row in run.report["functions"] if row["name"].partition("(")[0] == name)
+    """The test program's own, not a library's. A C++ name may go on with its parameters."""
+    own = (row for row in run.report["functions"] if (row["file"] or "").endswith((".py", ".cpp")))
+    (row,) = (row for row in own if row["name"].partition("(")[0] == name)
     return row
 
 
