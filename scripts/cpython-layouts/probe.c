@@ -139,9 +139,7 @@ static void print_objects(void)
 {
     FIELD(object_type, PyObject, ob_type);
     FIELD(object_size, PyVarObject, ob_size);
-    FIELD(type_name, PyTypeObject, tp_name);
     FIELD(type_basic_size, PyTypeObject, tp_basicsize);
-    FIELD(type_methods, PyTypeObject, tp_methods);
     FIELD(bytes_data, PyBytesObject, ob_sval);
     FIELD(string_length, PyASCIIObject, length);
     FIELD(string_state, PyASCIIObject, state);

@@ -2,14 +2,11 @@
 
 #include "agent/python.h"
 #include "agent/stack.h"
+#include "base/clock.h"
 #include "base/hash.h"
 
 #include <errno.h>
 #include <unistd.h>
-
-/* Native stacks cannot be compared without unwinding them, so each is sent, under this number. */
-#define NATIVE_CALLER 1
-#define FIRST_PYTHON_CALLER 2
 
 uint32_t bb_caller_tid(void)
 {
@@ -17,24 +14,38 @@ uint32_t bb_caller_tid(void)
     return thread ? thread->tid : (uint32_t)gettid();
 }
 
-static bool send_caller(const struct bb_agent_thread *thread, uint16_t caller,
-                        const struct bb_registers *registers, struct bb_py_vantage vantage)
+static uint64_t hash_python(const struct bb_py_stack *stack)
 {
-    struct bb_wire_caller head = { .tid = thread->tid, .caller = caller };
-    return bb_stack_send(BB_RECORD_CALLER, &head, offsetof(struct bb_wire_caller, stack),
-                         &thread->calling.stack, registers, vantage);
-}
-
-static uint16_t identify_python(struct bb_agent_thread *thread, struct bb_py_vantage vantage)
-{
-    const struct bb_py_stack *stack = &thread->calling.stack;
-    if (stack->walk.count == 0)
-        return BB_CALLER_NONE;
     uint64_t hash = 0;
     for (uint32_t i = 0; i < stack->walk.count; i++)
         hash = bb_hash_word(hash, stack->frames[i].code + stack->frames[i].offset);
-    uint16_t caller = FIRST_PYTHON_CALLER + hash % (BB_CALLER_COUNT - FIRST_PYTHON_CALLER);
-    if (thread->callers[caller] != hash && !send_caller(thread, caller, NULL, vantage))
+    return hash;
+}
+
+/* Equal hashes mean equal return addresses, with no unwinding. Leaving out the words that cannot be
+ * one, such as counters and times, lets a loop's launches hash alike. */
+static uint64_t hash_native(struct bb_py_vantage vantage)
+{
+    if (!vantage.stack_top)
+        return bb_hash_word(0, bb_now());
+    uint64_t end = BB_MIN(vantage.stack_top, vantage.stack_pointer + BB_MAX_STACK_BYTES);
+    uint64_t hash = bb_hash_word(0, vantage.stack_pointer);
+    for (uint64_t at = vantage.stack_pointer; at < end; at += sizeof(uint64_t)) {
+        uint64_t word = *(const uint64_t *)at;
+        if (bb_may_be_code_address(word))
+            hash = bb_hash_word(hash, word ^ at << 16);
+    }
+    return hash;
+}
+
+static uint16_t identify(struct bb_agent_thread *thread, uint64_t hash,
+                         const struct bb_registers *registers, struct bb_py_vantage vantage)
+{
+    uint16_t caller = 1 + hash % (BB_CALLER_COUNT - 1);
+    struct bb_wire_caller head = { .tid = thread->tid, .caller = caller };
+    if (thread->callers[caller] != hash &&
+        !bb_stack_send(BB_RECORD_CALLER, &head, offsetof(struct bb_wire_caller, stack),
+                       &thread->calling.stack, registers, vantage))
         return BB_CALLER_NONE;
     thread->callers[caller] = hash;
     return caller;
@@ -53,10 +64,10 @@ uint16_t bb_caller_identify(void)
     bb_python_capture(&thread->calling.thread, vantage, &thread->calling.stack);
 
     uint16_t caller = BB_CALLER_NONE;
-    if (bb_python())
-        caller = identify_python(thread, vantage);
-    else if (send_caller(thread, NATIVE_CALLER, &registers, vantage))
-        caller = NATIVE_CALLER;
+    if (!bb_python())
+        caller = identify(thread, hash_native(vantage), &registers, vantage);
+    else if (thread->calling.stack.walk.count > 0)
+        caller = identify(thread, hash_python(&thread->calling.stack), NULL, vantage);
     errno = saved_errno;
     return caller;
 }

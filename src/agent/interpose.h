@@ -7,10 +7,11 @@
 #include <spawn.h>
 #include <unistd.h>
 
-#define BB_INTERPOSED(X)                                                                           \
-    X(pthread_create)                                                                              \
-    X(sigaction) X(signal) X(pthread_sigmask) X(sigprocmask) X(dlclose) X(execve) X(execvpe)       \
-        X(posix_spawn) X(posix_spawnp)
+// clang-format off
+#define BB_INTERPOSED(X) \
+    X(pthread_create) X(sigaction) X(signal) X(pthread_sigmask) X(sigprocmask) X(dlclose) \
+    X(execve) X(execvpe) X(posix_spawn) X(posix_spawnp)
+// clang-format on
 
 #define BB_NEXT_MEMBER(name) __typeof__(name) *next_##name;
 

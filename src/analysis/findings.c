@@ -72,6 +72,20 @@ static struct bb_phrase mostly_in(const struct draft *draft)
     return (struct bb_phrase){ "" };
 }
 
+/* ", called from" the line that most of the hotspot comes through, if it is in a shared helper. */
+static struct bb_phrase called_from(const struct draft *draft)
+{
+    struct bb_tally origins = { 0 };
+    bb_each(row, &draft->profile->path_time)
+        if (is_at_hotspot(draft, row))
+            bb_tally_add(&origins, draft->analysis->sites[bb_blamed_stack(row)].origin, row->ns);
+    struct bb_leader origin = bb_tally_finish(&origins);
+    if (origin.id == draft->frame || origin.share < 0.5)
+        return (struct bb_phrase){ "" };
+    return bb_say(", %scalled from %s,", origin.share < 0.95 ? "mostly " : "",
+                  bb_say_frame(draft->profile, origin.id).text);
+}
+
 /* The cores that the program left unused, on average. */
 static int idle_cores(const struct draft *draft)
 {
@@ -228,7 +242,7 @@ static void add_finding(struct bb_analysis *analysis, enum bb_cause cause)
                            .ns = hotspot ? hotspot->ns : 0,
                            .advice = bb_say("%s", rules[cause].advice) };
     draft.fact =
-        bb_say("%s spends %s of the time %s%s.", place(&draft).text,
+        bb_say("%s%s spends %s of the time %s%s.", place(&draft).text, called_from(&draft).text,
                share_of_run(&draft, draft.ns).text, rules[cause].activity, mostly_in(&draft).text);
     if (rules[cause].refine)
         rules[cause].refine(&draft);

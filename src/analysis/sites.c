@@ -15,6 +15,24 @@ static bool begins_startup(const struct bb_profile *profile, const struct bb_fra
     return bb_starts_with(profile->files.items[frame->file].path, "<frozen importlib._bootstrap");
 }
 
+static void find_origins(const struct bb_profile *profile, struct bb_site_facts *sites)
+{
+    enum { SEVERAL = -1 };
+    BB_AUTO_FREE bb_id *callers = bb_alloc(profile->functions.count, sizeof *callers);
+    for (size_t id = 1; id < profile->stacks.count; id++) {
+        const struct bb_site_facts *above = &sites[profile->stacks.items[id].parent];
+        bb_id *caller = &callers[bb_innermost_frame(profile, (bb_id)id)->function];
+        if (above->is_users)
+            *caller = *caller && *caller != above->frame ? SEVERAL : above->frame;
+    }
+    for (size_t id = 1; id < profile->stacks.count; id++) {
+        const struct bb_site_facts *above = &sites[profile->stacks.items[id].parent];
+        const struct bb_frame_row *frame = bb_innermost_frame(profile, (bb_id)id);
+        bool passes_on = !bb_frame_is_users(profile, frame) || callers[frame->function] == SEVERAL;
+        sites[id].origin = above->is_users && passes_on ? above->origin : sites[id].frame;
+    }
+}
+
 struct bb_site_facts *bb_sites_find(const struct bb_profile *profile)
 {
     struct bb_site_facts *sites = bb_alloc(profile->stacks.count, sizeof *sites);
@@ -25,12 +43,16 @@ struct bb_site_facts *bb_sites_find(const struct bb_profile *profile)
         bool is_users = bb_frame_is_users(profile, frame);
         if (frame->line)
             site.line = stack->frame;
-        if (is_users || (!site.is_users && (frame->line || !site.line)))
+        /* A comprehension or lambda is part of the line that holds it. */
+        const struct bb_frame_row *above = &profile->frames.items[site.frame];
+        bool is_same_line = frame->line && above->line == frame->line && above->file == frame->file;
+        if (!is_same_line && (is_users || (!site.is_users && (frame->line || !site.line))))
             site.frame = stack->frame;
         site.is_users |= is_users;
         /* The user's own module may do all its work while it is imported. */
         site.is_startup = !is_users && (site.is_startup || begins_startup(profile, frame));
         sites[id] = site;
     }
+    find_origins(profile, sites);
     return sites;
 }

@@ -4,9 +4,10 @@
 #include "profile/reader.h"
 
 struct bb_site_facts {
-    bb_id frame;     /* The innermost of the user's lines; else of any lines; else of all frames. */
-    bb_id line;      /* The innermost frame that has a line, or 0. */
-    bool is_users;   /* `frame` is a line of the user's own. */
+    bb_id frame;   /* The innermost of the user's lines; else of any lines; else of all frames. */
+    bb_id origin;  /* That, or if it is in a helper with several callers, the user's line above. */
+    bb_id line;    /* The innermost frame that has a line, or 0. */
+    bool is_users; /* `frame` is a line of the user's own. */
     bool is_startup; /* It starts or ends a process, or imports a library. */
 };
 

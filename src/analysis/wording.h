@@ -6,7 +6,7 @@
 /* Returned by value, so that `bb_say_...(...).text` can be an argument of printf(). The text is
  * printable, and cut to fit. */
 struct bb_phrase {
-    char text[400];
+    char text[512];
 };
 
 BB_PRINTF(1) struct bb_phrase bb_say(const char *format, ...);

@@ -59,6 +59,13 @@ static inline void bb_copy_unchecked(void *out, uint64_t address, size_t size)
     __asm__ volatile("rep movsb" : "+D"(out), "+S"(address), "+c"(size) : : "memory");
 }
 
+/* Linux maps a program that is not position-independent low, and all other code high. */
+static inline bool bb_may_be_code_address(uint64_t word)
+{
+    return (word >= UINT64_C(1) << 21 && word < UINT64_C(1) << 31) ||
+           (word >= UINT64_C(1) << 44 && word < UINT64_C(1) << 47);
+}
+
 enum bb_call_site {
     BB_CALL_SITE_NONE,
     BB_CALL_SITE_DIRECT,

@@ -15,8 +15,11 @@ bool bb_path_is_library(const char *path)
         "/usr/lib",      "/lib/",          "/lib64/",         "/usr/bin/", "/bin/", "/usr/sbin/",
         "/usr/include/", "/usr/local/lib", "/usr/local/cuda", "/rustc/",   "["
     };
-    static const char *const parts[] = { "/site-packages/", "/dist-packages/", "/lib/python3",
-                                         "/lib64/python3",  "/include/c++/",   "/torchinductor_" };
+    static const char *const parts[] = {
+        "/site-packages/", "/dist-packages/",       "/lib/python3", "/lib64/python3",
+        "/include/c++/",   "/torchinductor_",       "/.cargo/",     "/.rustup/",
+        ".cudafe1.",       "/include/cuda_runtime", "/include/crt/"
+    };
     for (size_t i = 0; i < BB_COUNT(prefixes); i++)
         if (bb_starts_with(path, prefixes[i]))
             return true;

@@ -20,11 +20,7 @@
 #define PYTHON_TRIAL "import time\nwhile time.process_time() < 0.1: pass"
 
 /* The patient's exit status: that it found no driver, or the low bits of the driver's answer. */
-enum {
-    CUDA_STARTED = 0,
-    CUDA_NO_DEVICE = 100,
-    CUDA_NO_DRIVER = 255
-};
+enum { CUDA_STARTED = 0, CUDA_NO_DEVICE = 100, CUDA_NO_DRIVER = 255 };
 
 struct checkup {
     struct bb_screen screen;

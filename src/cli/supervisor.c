@@ -52,9 +52,11 @@ static void detach(int control)
     sigprocmask(SIG_BLOCK, &all, NULL);
     setsid();
     prctl(PR_SET_NAME, "boundby-record");
+    /* With slack, its waking would coincide with the end of the program's own waits. */
+    prctl(PR_SET_TIMERSLACK, 1);
     dup2(control, CONTROL_FD);
     int nothing = open("/dev/null", O_RDWR);
-    for (int fd = 0; fd < CONTROL_FD; fd++)
+    for (int fd = 0; fd < CONTROL_FD && nothing >= 0; fd++)
         dup2(nothing, fd);
     closefrom(CONTROL_FD + 1);
     /* It keeps two descriptors for each thread. */

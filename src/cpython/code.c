@@ -59,9 +59,7 @@ bool bb_py_code_copy(const struct bb_py_code_parts *parts, struct bb_memory *mem
 /* 3.10 has pairs of a length in bytes and a signed change of line (Objects/lnotab_notes.txt). */
 static int line_from_pairs(const uint8_t *table, size_t size, int64_t line, uint32_t offset)
 {
-    enum {
-        NO_LINE = -128
-    };
+    enum { NO_LINE = -128 };
     uint64_t end = 0;
     for (size_t at = 0; at + 1 < size; at += 2) {
         int change = (table[at + 1] ^ 0x80) - 0x80;
@@ -89,12 +87,7 @@ static int64_t signed_varint(const uint8_t *at, const uint8_t *end)
  * number of two-byte instructions that it covers (InternalDocs/code_objects.md). */
 static int line_from_locations(const uint8_t *table, size_t size, int64_t line, uint32_t offset)
 {
-    enum {
-        SAME_LINE = 10,
-        TWO_LINES_ON = 12,
-        NO_COLUMNS = 13,
-        LONG_FORM = 14
-    };
+    enum { SAME_LINE = 10, TWO_LINES_ON = 12, NO_COLUMNS = 13, LONG_FORM = 14 };
     uint64_t end = 0;
     for (size_t at = 0; at < size; at++) {
         if (!(table[at] & 0x80))

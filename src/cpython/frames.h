@@ -36,12 +36,7 @@ struct bb_py_bytes {
     uint32_t width; /* Bytes per character: 1, 2 or 4. */
 };
 
-enum {
-    BB_PY_NAME,
-    BB_PY_FILE,
-    BB_PY_LINE_TABLE,
-    BB_PY_PART_COUNT
-};
+enum { BB_PY_NAME, BB_PY_FILE, BB_PY_LINE_TABLE, BB_PY_PART_COUNT };
 
 /* What names a code object and its lines. */
 struct bb_py_code_parts {

@@ -18,10 +18,7 @@ static bool is_frozen(uint32_t version)
 static bool adopt_published_offsets(struct bb_py_layout *layout, struct bb_memory *memory,
                                     uint64_t runtime)
 {
-    enum {
-        COUNT = sizeof layout->state / sizeof(int32_t),
-        LARGEST_STRUCT = 1 << 20
-    };
+    enum { COUNT = sizeof layout->state / sizeof(int32_t), LARGEST_STRUCT = 1 << 20 };
     int32_t places[COUNT], offsets[COUNT];
     memcpy(places, &layout->published, sizeof places);
     for (int i = 0; i < COUNT; i++) {
@@ -68,8 +65,7 @@ bool bb_py_interpreter_find(uint64_t (*lookup)(void *context, const char *name),
     *out = (struct bb_py_interpreter){
         .symbols = { .runtime = lookup(context, "_PyRuntime"),
                      .code_type = code_type,
-                     .evaluator = lookup(context, "PyEval_EvalCode"),
-                     .inittab = lookup(context, "PyImport_Inittab") },
+                     .evaluator = lookup(context, "PyEval_EvalCode") },
         .version = exported ? exported : version,
     };
     out->supported = out->symbols.runtime && choose_layout(out, memory, &out->layout);

@@ -10,7 +10,6 @@ struct bb_py_symbols {
     uint64_t runtime;   /* _PyRuntime */
     uint64_t code_type; /* PyCode_Type */
     uint64_t evaluator; /* PyEval_EvalCode, which tells the interpreter's own file. */
-    uint64_t inittab;   /* PyImport_Inittab */
 };
 
 struct bb_py_interpreter {

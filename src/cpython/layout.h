@@ -35,7 +35,7 @@ struct bb_py_layout {
     int32_t code_first_traceable, code_bytecode_copies;
     int32_t code_size; /* Its bytecode follows, from 3.11 on. */
 
-    int32_t type_name, type_basic_size, type_methods;
+    int32_t type_basic_size;
     int32_t bytes_data;
     int32_t string_length, string_state, string_ascii_data, string_compact_data, string_data;
     int32_t string_width_shift; /* Three bits of width are followed by `compact` and `ascii`. */

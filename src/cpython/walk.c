@@ -175,6 +175,13 @@ static bool pass_entry(struct walker *w, uint64_t address, uint64_t caller)
     return w->cframe && field(w, w->cframe, layout->cframe_frame, false) == caller;
 }
 
+static bool pass_shim(struct walker *w, uint64_t address, uint64_t caller, bool follows_entry)
+{
+    /* 3.15 ends each chain with one more shim, inside the thread's state. */
+    bool is_base = w->layout->minor >= 15 && !caller && follows_entry;
+    return w->layout->minor >= 12 && (is_base || pass_entry(w, address, caller));
+}
+
 /* From 3.11 on, frames lie in chunks, in generators and on the native stack. */
 static enum bb_py_status follow_frames(struct walker *w, uint64_t address)
 {
@@ -194,9 +201,7 @@ static enum bb_py_status follow_frames(struct walker *w, uint64_t address)
         uint64_t caller = word_at(frame, layout->frame_previous);
 
         if (owner >= OWNER_FIRST_SHIM) {
-            /* 3.15 ends each chain with one more shim, inside the thread's state. */
-            bool is_base = layout->minor >= 15 && !caller && ended_at_entry;
-            if (layout->minor < 12 || !(is_base || pass_entry(w, address, caller)))
+            if (!pass_shim(w, address, caller, ended_at_entry))
                 return BB_PY_TORN;
             ended_at_entry = true;
         } else {

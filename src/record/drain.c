@@ -185,7 +185,8 @@ static void on_cuda(struct bb_process *process, const struct record *record)
 
 static void on_name(struct bb_process *process, const struct record *record)
 {
-    bb_gpu_add_name(process, record->name, copy_text(record));
+    BB_AUTO_FREE char *text = copy_text(record);
+    bb_gpu_add_name(process, record->name, text);
 }
 
 static void on_device(struct bb_process *process, const struct record *record)

@@ -88,11 +88,11 @@ void bb_gpu_client_destroy(struct bb_gpu_client *client)
     free(client);
 }
 
-void bb_gpu_add_name(struct bb_process *process, uint64_t id, char *text)
+void bb_gpu_add_name(struct bb_process *process, uint64_t id, const char *text)
 {
     struct name *name = bb_map_put(&client_of(process)->names, &id, NULL);
     free(name->text);
-    *name = (struct name){ .key = id, .text = text };
+    *name = (struct name){ .key = id, .text = bb_strdup(text) };
 }
 
 static const struct name *use_name(struct bb_process *process, uint64_t id,

@@ -13,9 +13,7 @@ void bb_gpu_start(struct bb_process *process);
 /* Accepts NULL. */
 void bb_gpu_client_destroy(struct bb_gpu_client *client);
 
-/* Takes over `text`. */
-void bb_gpu_add_name(struct bb_process *process, uint64_t id, char *text);
-
+void bb_gpu_add_name(struct bb_process *process, uint64_t id, const char *text);
 void bb_gpu_add_device(struct bb_process *process, const struct bb_wire_device *wire);
 void bb_gpu_add_stream(struct bb_process *process, const struct bb_wire_stream *wire);
 void bb_gpu_add_call(struct bb_process *process, const struct bb_wire_call *wire, bool has_ended);

@@ -6,6 +6,9 @@
  * timeline, so they are carried until they amount to this. */
 #define SHORTEST_QUEUE (500 * BB_US)
 
+/* Waits that take this long are nearly always sighted, if they can be at all. */
+#define MOST_PERIODS_MISSED 3
+
 /* The time between two glimpses. */
 struct split {
     int64_t run, queue, blocked;
@@ -14,8 +17,11 @@ struct split {
 void bb_ledger_init(struct bb_ledger *ledger, struct bb_track *track, int64_t period,
                     struct bb_reading start, struct bb_label unsampled)
 {
-    *ledger =
-        (struct bb_ledger){ .track = track, .period = period, .booked = start, .run = unsampled };
+    *ledger = (struct bb_ledger){ .track = track,
+                                  .period = period,
+                                  .booked = start,
+                                  .run = unsampled,
+                                  .missed_cause = BB_CAUSE_IO };
 }
 
 static void book(struct bb_ledger *ledger, const struct bb_label *label, int64_t ns)
@@ -65,21 +71,33 @@ static struct bb_sequel *sequel_of_wait(struct bb_ledger *ledger)
     return &ledger->sequels[ledger->wait.stack % BB_COUNT(ledger->sequels)];
 }
 
-static void leave_wait(struct bb_ledger *ledger)
+/* Books as much of the blocked time as the last wait can have taken, up to `most`. */
+static void leave_wait(struct bb_ledger *ledger, struct split *split, int64_t most)
 {
-    if (ledger->is_waiting && ledger->booked.time - ledger->wait_start < ledger->period)
+    if (ledger->booked.time - ledger->wait_start < ledger->period) {
         ledger->brief_wait = ledger->wait;
+        ledger->missed_cause = ledger->wait.cause;
+        ledger->missed_ns = 0;
+    }
+    int64_t ns = BB_CLAMP(ledger->wait_end - ledger->booked.time, 0, most);
+    book(ledger, &ledger->wait, ns);
+    book_queue(ledger, &ledger->wait, split->queue);
+    split->blocked -= ns;
+    split->queue = 0;
     ledger->is_waiting = false;
 }
 
-/* Waits are sighted in proportion to their length, so the last brief one is a fair draw. */
-static struct bb_label missed_wait(const struct bb_ledger *ledger, const struct bb_label *running)
+/* Waits are sighted in proportion to their length, so the last brief one is a fair draw. But the
+ * briefest are cut short by our own waking, and then the sample beside them is nearer the truth. */
+static void book_missed_waits(struct bb_ledger *ledger, const struct bb_label *running, int64_t ns)
 {
-    if (ledger->brief_wait.stack && !running->is_known)
-        return ledger->brief_wait;
-    return (struct bb_label){ .stack = running->stack,
-                              .cause = running->is_known ? running->cause : BB_CAUSE_IO,
-                              .is_blocked = true };
+    struct bb_label beside = { .stack = running->stack,
+                               .cause = running->is_known ? running->cause : ledger->missed_cause,
+                               .is_blocked = true };
+    ledger->missed_ns += ns;
+    bool is_fair = ledger->brief_wait.stack && !running->is_known &&
+                   ledger->missed_ns <= MOST_PERIODS_MISSED * ledger->period;
+    book(ledger, is_fair ? &ledger->brief_wait : &beside, ns);
 }
 
 void bb_ledger_ran(struct bb_ledger *ledger, struct bb_reading reading, bool has_blocked,
@@ -88,49 +106,60 @@ void bb_ledger_ran(struct bb_ledger *ledger, struct bb_reading reading, bool has
     struct bb_label next = label ? *label : ledger->run;
     /* One that was taken before the latest sighting has been overtaken. */
     if (reading.time > ledger->booked.time) {
-        bool was_waiting = ledger->is_waiting;
-        struct split split = split_until(ledger, reading, has_blocked || was_waiting);
-        if (was_waiting && label)
-            *sequel_of_wait(ledger) = (struct bb_sequel){ ledger->wait.stack, next };
-        leave_wait(ledger);
-        /* A signal waits for a long system call to return, so the later sample explains a gap. */
-        int64_t tail =
-            ledger->has_sample && !was_waiting ? BB_MIN(split.run, ledger->period) / 2 : 0;
-        struct bb_label wait = was_waiting ? ledger->wait : missed_wait(ledger, &next);
-        book(ledger, &ledger->run, tail);
-        book(ledger, &wait, split.blocked);
-        book_queue(ledger, was_waiting ? &wait : &next, split.queue);
-        book(ledger, &next, split.run - tail);
+        struct split split = split_until(ledger, reading, has_blocked || ledger->is_waiting);
+        if (ledger->is_waiting) {
+            if (label)
+                *sequel_of_wait(ledger) = (struct bb_sequel){ ledger->wait.stack, next };
+            leave_wait(ledger, &split, split.blocked);
+        } else if (ledger->has_sample) {
+            /* A signal waits for a long system call to return, so a gap is the later sample's. */
+            int64_t tail = BB_MIN(split.run / 2, ledger->period);
+            book(ledger, &ledger->run, tail);
+            split.run -= tail;
+        }
+        book_missed_waits(ledger, &next, split.blocked);
+        book_queue(ledger, &next, split.queue);
+        book(ledger, &next, split.run);
     }
-    if (label) {
-        ledger->run = next;
-        ledger->has_sample = true;
-    }
+    ledger->run = next;
+    ledger->has_sample |= label != NULL;
 }
 
 void bb_ledger_waited(struct bb_ledger *ledger, struct bb_reading reading,
                       const struct bb_label *label, const struct bb_label *nearby)
 {
-    bool was_waiting = ledger->is_waiting;
-    bool is_new = !was_waiting || reading.cpu_ns != ledger->booked.cpu_ns;
-    if (is_new) {
-        leave_wait(ledger);
-        ledger->wait_start = reading.time;
-    }
+    bool is_new = !ledger->is_waiting || reading.cpu_ns != ledger->booked.cpu_ns;
     struct split split = split_until(ledger, reading, true);
-    const struct bb_sequel *sequel = sequel_of_wait(ledger);
-    const struct bb_label *running = nearby;
-    if (was_waiting && sequel->wait_stack == ledger->wait.stack)
-        running = &sequel->run;
-    else if (!was_waiting && ledger->has_sample)
-        running = &ledger->run;
-    int64_t tail = was_waiting ? split.blocked / 2 : 0;
-    book(ledger, &ledger->wait, tail);
-    book_queue(ledger, was_waiting ? &ledger->wait : running, split.queue);
+    const struct bb_label *running = ledger->has_sample ? &ledger->run : nearby;
+    if (ledger->is_waiting && is_new) {
+        const struct bb_sequel *sequel = sequel_of_wait(ledger);
+        running = sequel->wait_stack == ledger->wait.stack ? &sequel->run : nearby;
+        leave_wait(ledger, &split, split.blocked / 2);
+    }
+    book_queue(ledger, is_new ? running : label, split.queue);
     book(ledger, running, split.run);
-    book(ledger, label, split.blocked - tail);
+    book(ledger, label, split.blocked);
     ledger->wait = *label;
+    ledger->wait_start = is_new ? reading.time : ledger->wait_start;
+    ledger->wait_end = INT64_MAX;
     ledger->is_waiting = true;
+}
+
+void bb_ledger_woke(struct bb_ledger *ledger, int64_t time)
+{
+    ledger->wait_end = BB_MIN(ledger->wait_end, time);
+}
+
+void bb_ledger_glimpsed(struct bb_ledger *ledger, enum bb_cause cause)
+{
+    ledger->missed_cause = cause;
+}
+
+bool bb_ledger_is_missing_waits(const struct bb_ledger *ledger, struct bb_reading reading)
+{
+    int64_t awake =
+        reading.cpu_ns - ledger->booked.cpu_ns + ledger->queue_ns - ledger->queue_booked_ns;
+    return reading.time - ledger->booked.time - awake > MOST_PERIODS_MISSED * ledger->period;
 }
 
 void bb_ledger_extend(struct bb_ledger *ledger, int64_t time)

@@ -33,7 +33,9 @@ struct bb_ledger {
     struct bb_label run, wait;  /* The latest of each. */
     struct bb_label brief_wait; /* The latest that was short enough to have been missed. */
     bool has_sample;
-    int64_t wait_start;
+    int64_t wait_start, wait_end; /* The second is a bound. */
+    int64_t missed_ns;            /* Blocked unseen since the brief wait was sighted. */
+    enum bb_cause missed_cause;
 
     /* Most brief bursts get no sample. What followed the same wait before is a fair draw. */
     struct bb_sequel {
@@ -54,6 +56,15 @@ void bb_ledger_ran(struct bb_ledger *ledger, struct bb_reading reading, bool has
 /* The thread was blocked in `label`. `nearby` takes its running time where no sample fits. */
 void bb_ledger_waited(struct bb_ledger *ledger, struct bb_reading reading,
                       const struct bb_label *label, const struct bb_label *nearby);
+
+/* By `time` the thread had left the wait in which it was last seen. */
+void bb_ledger_woke(struct bb_ledger *ledger, int64_t time);
+
+/* The thread was in a wait of this cause that ended before its stack could be read. */
+void bb_ledger_glimpsed(struct bb_ledger *ledger, enum bb_cause cause);
+
+/* Whether the thread has been blocked for longer than would go unseen by chance. */
+bool bb_ledger_is_missing_waits(const struct bb_ledger *ledger, struct bb_reading reading);
 
 /* The thread is gone, clocks and all: what it last did goes on until `time`. */
 void bb_ledger_extend(struct bb_ledger *ledger, int64_t time);

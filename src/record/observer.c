@@ -21,6 +21,9 @@
 #define PATIENCE (300 * BB_MS)
 #define PATIENCE_WITHOUT_AGENT (50 * BB_MS)
 
+/* A thread that got a core this often between two looks waits briefly and often. */
+#define RESTLESS_TURNS 4
+
 /* How much is copied of a stack whose end is unknown. */
 #define UNKNOWN_STACK_BYTES ((size_t)16 * 1024)
 
@@ -29,6 +32,7 @@ struct bb_observer {
     size_t resume_at; /* Counts threads over all processes. */
     struct bb_glance glance;
     struct bb_py_stack python;
+    struct bb_py_frame first_walk[BB_PY_MAX_FRAMES];
     uint8_t native[BB_MAX_STACK_BYTES];
 };
 
@@ -104,6 +108,39 @@ static uint64_t top_above(const struct bb_thread *thread, uint64_t stack_pointer
     return thread->stack_top - stack_pointer < largest_stack ? thread->stack_top : 0;
 }
 
+static bool is_back_at(const struct bb_thread *thread, const struct bb_task_status *before)
+{
+    struct bb_task_status now = bb_task_read_status(&thread->task);
+    return now.state == before->state && now.stack_pointer == before->stack_pointer &&
+           now.program_counter == before->program_counter;
+}
+
+/* The Python frames that were just walked, if a second walk finds the same; else the stack is 0. */
+static struct bb_label confirm_python(struct bb_observer *observer, struct bb_image *image,
+                                      struct bb_thread *thread, enum bb_moment moment)
+{
+    const struct bb_snapshot no_native = { 0 };
+    size_t count = observer->python.walk.count;
+    memcpy(observer->first_walk, observer->python.frames, count * sizeof *observer->first_walk);
+    walk_python(observer, image, thread, (struct bb_py_vantage){ 0 });
+    bool is_same = count > 0 && observer->python.walk.count == count;
+    for (size_t i = 0; i < count && is_same; i++)
+        is_same = observer->first_walk[i].code == observer->python.frames[i].code &&
+                  observer->first_walk[i].offset == observer->python.frames[i].offset;
+    return is_same ? merge(observer, image, &no_native, moment) : (struct bb_label){ 0 };
+}
+
+static void leave_sighting(struct bb_thread *thread, struct bb_label label,
+                           struct bb_awaited awaited)
+{
+    thread->sighting.kind = BB_SIGHTING_BLOCKED;
+    thread->sighting.nearby = label;
+    label.is_blocked = true;
+    label.cause = label.is_known ? label.cause : awaited.cause;
+    label.peer = label.cause == awaited.cause ? awaited.peer : 0;
+    thread->sighting.label = label;
+}
+
 static void sight_wait(struct bb_observer *observer, struct bb_process *process,
                        struct bb_thread *thread, const struct bb_task_status *status)
 {
@@ -114,18 +151,16 @@ static void sight_wait(struct bb_observer *observer, struct bb_process *process,
     struct bb_snapshot snapshot = copy_native(observer, image, status, top);
     struct bb_awaited awaited = bb_wait_classify(process, thread, status, &observer->glance.memory);
 
-    /* If it woke meanwhile the copies may be torn. Waits that brief lie close to its samples. */
+    /* If it woke meanwhile the copies may be torn, unless it is back at the same place. */
     struct bb_task_clocks after;
     bool held_still = bb_task_read_clocks(&thread->task, &after) && !has_run_since(thread, &after);
-    struct bb_sighting *sighting = &thread->sighting;
-    sighting->kind = BB_SIGHTING_BLOCKED;
-    sighting->label = sighting->nearby =
-        held_still ? merge(observer, image, &snapshot, BB_MOMENT_BLOCKED) : thread->ledger.run;
-    sighting->label.is_blocked = true;
-    if (!sighting->label.is_known)
-        sighting->label.cause = awaited.cause;
-    if (sighting->label.cause == awaited.cause)
-        sighting->label.peer = awaited.peer;
+    struct bb_label label = held_still || is_back_at(thread, status)
+                                ? merge(observer, image, &snapshot, BB_MOMENT_BLOCKED)
+                                : confirm_python(observer, image, thread, BB_MOMENT_BLOCKED);
+    if (label.stack)
+        leave_sighting(thread, label, awaited);
+    else
+        bb_ledger_glimpsed(&thread->ledger, awaited.cause);
     thread->is_still = held_still && thread->clocks.turns > 0;
 
     if (status->state == BB_TASK_BLOCKED)
@@ -135,22 +170,28 @@ static void sight_wait(struct bb_observer *observer, struct bb_process *process,
 }
 
 /* A signal waits for a system call to return, and one such as read() can keep a thread busy for
- * seconds. Its Python stack then holds still, and two equal walks show that it does. */
+ * seconds. Its Python stack then holds still. */
 static struct bb_label label_unsampled(struct bb_observer *observer, struct bb_image *image,
                                        struct bb_thread *thread)
 {
     if (thread->is_exiting)
         return thread->ledger.run;
-    struct bb_label labels[2];
-    for (int i = 0; i < 2; i++) {
-        walk_python(observer, image, thread, (struct bb_py_vantage){ 0 });
-        labels[i] = merge(observer, image, &(struct bb_snapshot){ 0 }, BB_MOMENT_RUNNING);
-    }
-    if (labels[0].stack != labels[1].stack)
-        return bb_marker_label(observer->recording, BB_MARKER_NOT_SAMPLED);
-    if (!labels[0].is_known)
-        labels[0].cause = BB_CAUSE_NATIVE;
-    return labels[0];
+    walk_python(observer, image, thread, (struct bb_py_vantage){ 0 });
+    struct bb_label label = confirm_python(observer, image, thread, BB_MOMENT_RUNNING);
+    if (!label.is_known)
+        label.cause = BB_CAUSE_NATIVE;
+    return label.stack ? label : bb_marker_label(observer->recording, BB_MARKER_NOT_SAMPLED);
+}
+
+/* The interrupt that wakes us also ends a sleep of microseconds on the same core, so such a thread
+ * is never found blocked. It is found just woken instead, still on the line that waited. */
+static void sight_woken(struct bb_observer *observer, struct bb_image *image,
+                        struct bb_thread *thread)
+{
+    walk_python(observer, image, thread, (struct bb_py_vantage){ 0 });
+    struct bb_label label = confirm_python(observer, image, thread, BB_MOMENT_BLOCKED);
+    if (label.stack)
+        leave_sighting(thread, label, (struct bb_awaited){ thread->ledger.missed_cause, 0 });
 }
 
 static void look_at(struct bb_observer *observer, struct bb_process *process,
@@ -169,8 +210,10 @@ static void look_at(struct bb_observer *observer, struct bb_process *process,
         return;
     }
     thread->is_still = false;
+    bool is_restless = clocks.turns - thread->clocks.turns >= RESTLESS_TURNS;
     thread->clocks = clocks;
     thread->ledger.queue_ns = clocks.queue_ns;
+    bb_ledger_woke(&thread->ledger, now);
 
     struct bb_task_status status = bb_task_read_status(&thread->task);
     thread->is_gone = status.state == BB_TASK_DEAD;
@@ -181,6 +224,8 @@ static void look_at(struct bb_observer *observer, struct bb_process *process,
                                           : PATIENCE_WITHOUT_AGENT;
     if (status.state != BB_TASK_RUNNABLE && !thread->is_exiting) {
         sight_wait(observer, process, thread, &status);
+    } else if (is_restless && bb_ledger_is_missing_waits(&thread->ledger, sighting->reading)) {
+        sight_woken(observer, &process->image, thread);
     } else if (now - thread->ledger.booked.time > patience && !bb_process_has_backlog(process)) {
         sighting->kind = BB_SIGHTING_UNSAMPLED;
         sighting->label = label_unsampled(observer, &process->image, thread);

@@ -55,7 +55,7 @@ static void adopt_python(struct bb_process *process)
         return;
     image->has_python = true;
     image->python = header->python;
-    bb_space_set_python(image->space, &image->python, &image->remote.memory);
+    bb_space_set_python(image->space, &image->python);
     char version[32];
     describe_python(&image->python, version, sizeof version);
     if (!image->python.supported)

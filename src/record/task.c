@@ -10,13 +10,7 @@
 #include <sys/syscall.h>
 
 /* Fields of the file `stat`, counted from the one after the name. */
-enum {
-    STAT_STATE,
-    STAT_PARENT,
-    STAT_USER_TICKS = 11,
-    STAT_SYSTEM_TICKS,
-    STAT_FIELDS
-};
+enum { STAT_STATE, STAT_PARENT, STAT_USER_TICKS = 11, STAT_SYSTEM_TICKS, STAT_FIELDS };
 
 static int open_file(const struct bb_task *task, const char *name)
 {
@@ -99,6 +93,12 @@ static enum bb_task_state read_state(const struct bb_task *task, enum bb_task_st
     }
 }
 
+static bool usually_waits(int64_t call)
+{
+    return call == SYS_futex || call == SYS_clock_nanosleep || call == SYS_read ||
+           call == SYS_poll || call == SYS_epoll_wait;
+}
+
 /* The file holds "running", or "-1 SP PC" outside a system call, or "NUMBER ARGUMENTS SP PC". */
 struct bb_task_status bb_task_read_status(const struct bb_task *task)
 {
@@ -119,9 +119,9 @@ struct bb_task_status bb_task_read_status(const struct bb_task *task)
                                      .stack_pointer = fields[7],
                                      .program_counter = fields[8] };
     memcpy(status.arguments, fields + 1, sizeof status.arguments);
-    /* A thread that has just died may still show the call in which it did. */
-    if (status.call == SYS_exit || status.call == SYS_exit_group)
-        status.state = read_state(task, BB_TASK_RUNNABLE);
+    /* A thread that was stopped or has died on its way out of a call still shows that call. */
+    if (!usually_waits(status.call))
+        status.state = read_state(task, BB_TASK_IN_CALL);
     return status;
 }
 

@@ -69,9 +69,9 @@ static void trace_back(struct tracer *tracer, const struct bb_jobs *jobs, int64_
 {
     /* The horizon counts as a wait for all device work, as the end of the recording does. */
     const struct piece *last = bb_vec_last(&tracer->pieces);
-    if (last)
-        time =
-            trace_device(tracer->totals, jobs, bb_jobs_in_flight(jobs, last->process, time), time);
+    if (!last)
+        return;
+    time = trace_device(tracer->totals, jobs, bb_jobs_in_flight(jobs, last->process, time), time);
 
     for (size_t at = tracer->pieces.count; at > 0; at--) {
         const struct piece *piece = &tracer->pieces.items[at - 1];

@@ -12,10 +12,7 @@
 /* Past this size only totals are written. */
 #define EVENT_BYTES_LIMIT (INT64_C(1) << 30)
 
-enum {
-    MAX_KEYS = 6,
-    MAX_VALUES = 3
-};
+enum { MAX_KEYS = 6, MAX_VALUES = 3 };
 
 /* A row of any table of totals: its key's columns, then its values', in the table's order. */
 struct sum {
@@ -34,14 +31,7 @@ static const struct {
     [BB_TOTAL_GPU] = { BB_ROW_GPU_TIME, 4, 3 },
 };
 
-enum activity {
-    BUSY,
-    KERNEL,
-    COMPUTE,
-    COMM,
-    COPY,
-    ACTIVITY_COUNT
-};
+enum activity { BUSY, KERNEL, COMPUTE, COMM, COPY, ACTIVITY_COUNT };
 
 static const unsigned activities_of[BB_OPERATION_KIND_COUNT] = {
     [BB_OPERATION_KERNEL] = 1 << BUSY | 1 << KERNEL | 1 << COMPUTE,

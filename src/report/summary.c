@@ -4,6 +4,8 @@
 #include "base/command.h"
 #include "report/place.h"
 
+#include <string.h>
+
 /* A 24-line terminal, less the prompt. */
 #define SCREEN_LINES 23
 

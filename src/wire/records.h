@@ -73,10 +73,7 @@ struct bb_wire_sample {
 
 /* Each thread numbers the stacks that it makes API calls from, so that a stack is sent once and
  * not with each launch. This record gives a number its meaning, until the next one for it. */
-enum {
-    BB_CALLER_NONE = 0,
-    BB_CALLER_COUNT = 2048
-};
+enum { BB_CALLER_NONE = 0, BB_CALLER_COUNT = 2048 };
 
 struct bb_wire_caller {
     uint32_t tid;

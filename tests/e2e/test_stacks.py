@@ -13,7 +13,8 @@ STACKS = """
         UNION ALL
         SELECT stacks.id, names || char(10) || functions.name || char(9) || coalesce(path, '')
         FROM walk JOIN stacks ON parent_id = walk.id JOIN frames ON frames.id = frame_id
-        JOIN functions ON functions.id = function_id LEFT JOIN files ON files.id = functions.file_id)
+        JOIN functions ON functions.id = function_id
+        LEFT JOIN files ON files.id = functions.file_id)
     SELECT names FROM walk WHERE id IN (SELECT stack_id FROM thread_time) AND id
 """
 
@@ -138,8 +139,9 @@ def test_an_unsupported_python_gets_native_stacks_and_a_note(profile, script):
     old = [each for each in interpreters() if each.version not in SUPPORTED]
     if not old:
         pytest.skip("no CPython outside the supported range is installed")
-    run = profile(script("spin(0.5)"), python=old[0])
-    assert f"Python {old[0].version}" in run.report["quality"]["notes"][0]
+    newest = max(old, key=lambda each: int(each.version.strip("t").split(".")[1]))
+    run = profile(script("spin(0.5)"), python=newest)
+    assert f"Python {newest.version}" in run.report["quality"]["notes"][0]
     assert not [each for each in run.report["functions"] if (each["file"] or "").endswith(".py")]
     assert run.function("_PyEval_EvalFrameDefault")["total_ns"] >= 0.4e9
     assert share(run.report["causes"], "python") >= 0.85

@@ -23,9 +23,7 @@
 #define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
 #endif
 
-enum {
-    COUNTERS_ONLY = 1 << BB_REGISTER_SP | 1 << BB_REGISTER_PC
-};
+enum { COUNTERS_ONLY = 1 << BB_REGISTER_SP | 1 << BB_REGISTER_PC };
 
 static struct {
     char folder[64];

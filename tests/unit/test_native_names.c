@@ -16,9 +16,7 @@
 #define EXPORTED "_assert_true"
 
 /* Pid 0 has no folder in /proc, like a process that is gone. */
-enum {
-    GONE = 0
-};
+enum { GONE = 0 };
 
 struct library {
     uint8_t *bytes;
@@ -56,9 +54,7 @@ static char *write_file(const char *name, const void *bytes, size_t size)
     return path;
 }
 
-enum {
-    BASE = 0x10000000
-};
+enum { BASE = 0x10000000 };
 
 /* A process that had the whole file mapped at BASE, and is gone. */
 static struct bb_space *space_with(const char *path)
@@ -287,7 +283,7 @@ static void survives_damaged_files(void **state)
         visit_all(space, library.size);
 
         struct bb_py_interpreter python = { .symbols.evaluator = BASE };
-        bb_space_set_python(space, &python, NULL);
+        bb_space_set_python(space, &python);
         assert_int_equal(site_at(space, BASE + library.exported)->owner, BB_OWNER_INTERPRETER);
     }
 }

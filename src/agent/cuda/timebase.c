@@ -6,9 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum {
-    ATTEMPTS = 3
-};
+enum { ATTEMPTS = 3 };
 
 /* Smaller changes are ignored, or work that ran back to back could be made to overlap. */
 #define JITTER BB_US

@@ -22,10 +22,7 @@ enum {
     METHOD_WORDS = 4,
 };
 
-enum {
-    SLOT_METHODS = 64,
-    LAST_SLOT = 127
-};
+enum { SLOT_METHODS = 64, LAST_SLOT = 127 };
 
 /* The slots in which a type does real work. The others mostly hold the interpreter's functions. */
 static const struct {
@@ -108,9 +105,7 @@ static void relocate(struct search *search, Elf_Data *relocations)
 
 static void load_data(struct search *search)
 {
-    enum {
-        MOST_BYTES = 64 << 20
-    };
+    enum { MOST_BYTES = 64 << 20 };
     const struct bb_image *image = search->image;
     struct bb_range data = { UINT64_MAX, 0 };
     bb_each(segment, &image->segments)
@@ -133,9 +128,7 @@ static void load_data(struct search *search)
 /* The dotted identifier at this address, or NULL. */
 static const char *name_at(const struct search *search, uint64_t address)
 {
-    enum {
-        LONGEST = 64
-    };
+    enum { LONGEST = 64 };
     static const char letters[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
     struct bb_bytes bytes =
@@ -168,9 +161,7 @@ static void add(struct search *search, uint64_t function, const char *owner, con
 
 static void add_methods(struct search *search, uint64_t method, const char *owner)
 {
-    enum {
-        ALL_FLAGS = 0x3ff
-    };
+    enum { ALL_FLAGS = 0x3ff };
     for (; method; method += METHOD_WORDS * WORD) {
         const char *name = name_at(search, field(search, method, 0));
         uint64_t flags = field(search, method, METHOD_FLAGS);
@@ -204,9 +195,7 @@ static void add_type(struct search *search, uint64_t type, const char *owner)
 /* `at` holds a pointer to `name`, and may be within any struct. */
 static void examine(struct search *search, uint64_t at, const char *name)
 {
-    enum {
-        LARGEST_OBJECT = 1 << 16
-    };
+    enum { LARGEST_OBJECT = 1 << 16 };
     uint64_t second = field(search, at, 1), third = field(search, at, 2);
     if (!strchr(name, '.')) {
         /* A module's name follows three fields that are empty until it is imported. */
@@ -264,9 +253,7 @@ static bool add_sequels(struct search *search)
 
 void bb_builtins_init(struct bb_builtins *builtins, const struct bb_image *image)
 {
-    enum {
-        MOST_JUMPS = 3
-    };
+    enum { MOST_JUMPS = 3 };
     builtins->functions = BB_MAP_OF(struct builtin);
     struct search search = { .image = image,
                              .found = &builtins->functions,

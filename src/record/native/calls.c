@@ -41,9 +41,7 @@ static bool has_indirect_tail_call(const struct bb_module *module, struct bb_ran
 /* By a tail call, or into a part that the compiler split off as cold. */
 static bool jumps_into(const struct bb_image *image, struct bb_range function, struct bb_range into)
 {
-    enum {
-        LONGEST_SEARCH = 4096
-    };
+    enum { LONGEST_SEARCH = 4096 };
     function.end = BB_MIN(function.end, function.start + LONGEST_SEARCH);
     for (uint64_t at = function.start, to; (to = bb_code_next_exit(image, function, &at));)
         if (bb_range_holds(into, to))
@@ -53,9 +51,7 @@ static bool jumps_into(const struct bb_image *image, struct bb_range function, s
 
 static enum bb_call_fit fit_of(struct target target, const struct bb_place *callee)
 {
-    enum {
-        LONGEST_DISPATCHER = 512
-    };
+    enum { LONGEST_DISPATCHER = 512 };
     if (!target.module)
         return BB_FIT_POSSIBLE;
     struct bb_range extent = callee->function->extent;

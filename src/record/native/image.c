@@ -89,9 +89,7 @@ bool bb_image_open_vdso(struct bb_image *image)
 
 bool bb_image_open_debug_file(struct bb_image *image, const struct bb_image *stripped)
 {
-    enum {
-        LONGEST_ID = 64
-    };
+    enum { LONGEST_ID = 64 };
     *image = (struct bb_image){ 0 };
     const void *id = NULL;
     ssize_t size = stripped->elf ? dwelf_elf_gnu_build_id(stripped->elf, &id) : 0;

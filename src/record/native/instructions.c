@@ -2,11 +2,7 @@
 
 #include "base/cpu.h"
 
-enum {
-    DIRECT_CALL = 0xe8,
-    DIRECT_JUMP = 0xe9,
-    DIRECT_CALL_BYTES = 5
-};
+enum { DIRECT_CALL = 0xe8, DIRECT_JUMP = 0xe9, DIRECT_CALL_BYTES = 5 };
 
 #define END_BRANCH "\xf3\x0f\x1e\xfa"
 #define BOUND_PREFIX "\xf2"
@@ -170,9 +166,7 @@ uint64_t bb_code_next_indirect_jump(const struct bb_image *image, struct bb_rang
 
 uint32_t bb_code_locals_size(const struct bb_image *image, uint64_t function)
 {
-    enum {
-        LONGEST_PROLOGUE = 64
-    };
+    enum { LONGEST_PROLOGUE = 64 };
     struct reader reader = reader_of(image, function, LONGEST_PROLOGUE);
     while (reader.rest.size && !take(&reader, SET_FRAME_POINTER))
         skip(&reader, 1);

@@ -9,9 +9,7 @@
 
 char *bb_maps_read(pid_t pid)
 {
-    enum {
-        CHUNK = 16 * 1024
-    };
+    enum { CHUNK = 16 * 1024 };
     BB_AUTO_FREE char *path = bb_format("/proc/%d/maps", pid);
     BB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     BB_VEC(char) text = { 0 };

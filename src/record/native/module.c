@@ -240,9 +240,7 @@ struct bb_place *bb_module_place(struct bb_modules *modules, struct bb_module *m
                                  uint64_t offset)
 {
     /* Each new place touches a few scattered pages, and the kernel maps many more around each. */
-    enum {
-        PLACES_PER_RELEASE = 64
-    };
+    enum { PLACES_PER_RELEASE = 64 };
     uint64_t key = module->image.elf ? offset : 0;
     struct place_entry *entry = bb_map_put(&module->places, &key, NULL);
     if (!entry->place) {

@@ -30,9 +30,8 @@ void bb_space_add_maps(struct bb_space *space, const char *text, size_t size);
 /* A library may have been unloaded, and another may take its addresses. */
 void bb_space_doubt_maps(struct bb_space *space);
 
-/* Tells the interpreter's code from the rest. Both arguments must outlive the space. */
-void bb_space_set_python(struct bb_space *space, const struct bb_py_interpreter *python,
-                         struct bb_memory *memory);
+/* Tells the interpreter's code from the rest. */
+void bb_space_set_python(struct bb_space *space, const struct bb_py_interpreter *python);
 
 /* Whether a binary whose file name starts so was mapped when the maps were last read. */
 bool bb_space_has_module(const struct bb_space *space, const char *prefix);

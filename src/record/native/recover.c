@@ -8,9 +8,7 @@
 
 #define WORD sizeof(uint64_t)
 
-enum {
-    FRAMES_CHECKED = 12
-};
+enum { FRAMES_CHECKED = 12 };
 
 /* A supposed caller, and what the frames above it say. */
 struct guess {
@@ -109,9 +107,7 @@ static bool is_borne_out(const struct bb_cursor *frame, struct guess *guess)
 /* Code with no rule has saved its caller's frame pointer among its first pushes, or kept it. */
 static bool find_frame_pointer(const struct bb_cursor *frame, struct guess *guess)
 {
-    enum {
-        FIRST_PUSHES = 16
-    };
+    enum { FIRST_PUSHES = 16 };
     uint64_t end = bb_cursor_sp(&guess->caller), value = 0;
     for (uint64_t slot = end - 2 * WORD, left = FIRST_PUSHES;
          left && slot >= bb_cursor_sp(frame) && bb_snapshot_read(frame->snapshot, slot, &value);
@@ -186,9 +182,7 @@ static bool is_on_trail(const struct guess *guess, const struct bb_cursor *frame
 /* A stale chain can step over the live return address, and join the live chain further up. */
 static void prefer_rival(const struct bb_cursor *frame, struct guess *guess)
 {
-    enum {
-        LARGE_FRAME = 16 * 1024
-    };
+    enum { LARGE_FRAME = 16 * 1024 };
     bool can_be_certain = frame->place->function->extent.start != 0;
     struct guess rival = *guess;
     while (guess->fit != BB_FIT_CERTAIN && (guess->gaps || can_be_certain)) {

@@ -216,10 +216,8 @@ uint64_t bb_space_peek(const struct bb_space *space, uint64_t address)
     return process_vm_readv(space->pid, &ours, 1, &theirs, 1, 0) == sizeof word ? word : 0;
 }
 
-void bb_space_set_python(struct bb_space *space, const struct bb_py_interpreter *python,
-                         struct bb_memory *memory)
+void bb_space_set_python(struct bb_space *space, const struct bb_py_interpreter *python)
 {
-    (void)memory; /* All comes from the binary, which outlasts the process. */
     struct bb_location location;
     if (!bb_space_locate(space, python->symbols.evaluator, BB_TRUST_EXECUTED, &location))
         return;

@@ -72,9 +72,7 @@ static uint64_t obscurity(const GElf_Sym *symbol, const char *name)
 bool bb_symbols_find(const struct bb_symbols *symbols, uint64_t address, struct bb_symbol *out)
 {
     /* Identical functions are folded into one, which may then have thousands of names. */
-    enum {
-        MOST_ALIASES = 16
-    };
+    enum { MOST_ALIASES = 16 };
     const struct bb_symbol_place *places = symbols->places.items;
     size_t end = bb_vec_search(place, &symbols->places, place->address > address);
     uint64_t least = UINT64_MAX;
@@ -113,9 +111,7 @@ char *bb_symbol_readable(const char *name)
 {
     /* The demangler's own limit refuses many of PyTorch's names. This one still bounds its stack.
      */
-    enum {
-        LONGEST_MANGLED = 4096
-    };
+    enum { LONGEST_MANGLED = 4096 };
     char *plain = bb_strdup(name);
     drop_suffixes(plain);
     char *demangled = strlen(plain) <= LONGEST_MANGLED

@@ -1,0 +1,216 @@
+/* Made-up runs whose answers are known exactly, through the ledger, the reduce stage and the file.
+ */
+#include "unit.h"
+
+#include "base/clock.h"
+#include "record/ledger.h"
+
+#define STACK_COUNT 8
+
+struct run {
+    struct scratch scratch;
+    struct bb_reducer *reducer;
+    uint32_t correlation, kernel;
+};
+
+static struct bb_track *add_thread(struct run *run, uint32_t process, bool is_main)
+{
+    struct bb_track *track = bb_reducer_add_thread(run->reducer, process, is_main);
+    bb_writer_put(run->scratch.writer, BB_ROW_THREAD, BB_NUMBER(bb_track_id(track)),
+                  BB_NUMBER(process), BB_NUMBER(1), BB_TEXT(""), BB_NUMBER(0), BB_NUMBER(0));
+    return track;
+}
+
+static struct bb_track *add_process(struct run *run, uint32_t parent)
+{
+    uint32_t id = bb_reducer_add_process(run->reducer, parent);
+    bb_writer_put_all(run->scratch.writer, BB_ROW_PROCESS, id, parent, 1, 0, 0, 0, 0, 0);
+    return add_thread(run, id, true);
+}
+
+/* Returns the main thread. Stacks 1 to STACK_COUNT, device 1 and stream 1 exist. */
+static struct bb_track *begin(struct run *run)
+{
+    *run = (struct run){ 0 };
+    scratch_open(&run->scratch);
+    struct bb_catalog *catalog = &run->scratch.catalog;
+    for (uint32_t stack = 0; stack < STACK_COUNT;)
+        stack = bb_catalog_stack(catalog, stack, bb_catalog_marker(catalog, "frame"));
+    run->kernel = bb_catalog_operation(catalog, BB_OPERATION_KERNEL, "kernel");
+    run->reducer = bb_reducer_create(catalog);
+    bb_writer_put_all(run->scratch.writer, BB_ROW_DEVICE, 1, 1, 0, 0, 0);
+    bb_writer_put_all(run->scratch.writer, BB_ROW_STREAM, 1, 1, 1, 7, 0);
+    return add_process(run, 0);
+}
+
+static struct bb_profile finish(struct run *run, int64_t time)
+{
+    bb_reducer_finish(run->reducer, time);
+    bb_reducer_destroy(run->reducer);
+    return scratch_read(&run->scratch);
+}
+
+static struct bb_causes sum_causes(const bb_time_rows *rows)
+{
+    struct bb_causes causes = { 0 };
+    bb_each(row, rows)
+        causes.ns[row->cause] += row->ns;
+    return causes;
+}
+
+static void spend(struct bb_track *track, int64_t start, int64_t end, enum bb_cause cause)
+{
+    bb_track_add_segment(track, (struct bb_segment){ .start = start,
+                                                     .end = end,
+                                                     .stack = 1,
+                                                     .cause = cause,
+                                                     .is_blocked = !bb_cause_is_work(cause) });
+}
+
+static void launch(struct run *run, struct bb_track *track, int64_t time, int64_t start,
+                   int64_t end)
+{
+    struct bb_call call = { time, time, 2, run->kernel, ++run->correlation, BB_CALL_LAUNCH, true };
+    bb_reducer_add_call(run->reducer, track, call);
+    bb_reducer_add_work(run->reducer, (struct bb_work){ .start = start,
+                                                        .end = end,
+                                                        .process = 1,
+                                                        .correlation = run->correlation,
+                                                        .device = 1,
+                                                        .stream = 1,
+                                                        .operation = run->kernel });
+}
+
+static void synchronize(struct run *run, struct bb_track *track, int64_t start, int64_t end)
+{
+    struct bb_call call = { start, end, 3, run->kernel, ++run->correlation, BB_CALL_SYNC, false };
+    bb_reducer_add_call(run->reducer, track, call);
+}
+
+/* Each step: 2 ms of Python, a 16 ms kernel beside 12 ms more of it, and a wait. */
+TEST(python_beside_a_kernel_is_off_the_path)
+{
+    struct run run;
+    struct bb_track *host = begin(&run);
+    const int64_t steps = 500, step = 18 * BB_MS;
+    for (int64_t at = 0; at < steps * step; at += step) {
+        spend(host, at, at + step, BB_CAUSE_PYTHON);
+        launch(&run, host, at + 2 * BB_MS, at + 2 * BB_MS, at + step);
+        synchronize(&run, host, at + 14 * BB_MS, at + step);
+        bb_reducer_advance(run.reducer, at + step);
+    }
+    struct bb_profile profile = finish(&run, steps * step);
+    struct bb_causes path = sum_causes(&profile.path_time),
+                     thread = sum_causes(&profile.thread_time);
+    assert_int_equal(path.ns[BB_CAUSE_PYTHON], steps * 2 * BB_MS);
+    assert_int_equal(path.ns[BB_CAUSE_GPU], steps * 16 * BB_MS);
+    assert_int_equal(thread.ns[BB_CAUSE_PYTHON], steps * 14 * BB_MS);
+    assert_int_equal(thread.ns[BB_CAUSE_GPU], steps * 4 * BB_MS);
+    assert_int_equal(profile.devices.items[1].busy_ns, steps * 16 * BB_MS);
+    bb_profile_deinit(&profile);
+}
+
+TEST(the_path_passes_through_a_shell_and_a_join)
+{
+    struct run run;
+    struct bb_track *shell = begin(&run), *child = add_process(&run, 1);
+    struct bb_track *worker = add_thread(&run, 2, false), *idler = add_thread(&run, 2, false);
+    spend(shell, 0, 10 * BB_SECOND, BB_CAUSE_CHILD);
+    spend(child, BB_SECOND, 3 * BB_SECOND, BB_CAUSE_PYTHON);
+    spend(child, 3 * BB_SECOND, 10 * BB_SECOND, BB_CAUSE_LOCK);
+    spend(idler, BB_SECOND, 10 * BB_SECOND, BB_CAUSE_IO);
+    spend(worker, 3 * BB_SECOND, 10 * BB_SECOND, BB_CAUSE_NATIVE);
+    struct bb_profile profile = finish(&run, 10 * BB_SECOND);
+    struct bb_causes path = sum_causes(&profile.path_time);
+    assert_int_equal(path.ns[BB_CAUSE_CHILD], BB_SECOND);
+    assert_int_equal(path.ns[BB_CAUSE_PYTHON], 2 * BB_SECOND);
+    assert_int_equal(path.ns[BB_CAUSE_NATIVE], 7 * BB_SECOND);
+    bb_profile_deinit(&profile);
+}
+
+TEST(any_runs_path_sums_to_its_wall_time)
+{
+    for (uint64_t round = 0; round < 20; round++) {
+        uint64_t seed = round;
+        struct run run;
+        struct bb_track *tracks[4] = { begin(&run) };
+        tracks[1] = add_thread(&run, 1, false);
+        tracks[2] = add_process(&run, 1);
+        tracks[3] = add_thread(&run, 2, false);
+        int64_t time = 0, device_free = 0, kernel_ns = 0;
+        for (int turn = 0; turn < 400; turn++) {
+            int64_t end = time + 1 + draw(&seed, 20 * BB_MS);
+            for (size_t i = 0; i < BB_COUNT(tracks); i++)
+                spend(tracks[i], time, end, (enum bb_cause)draw(&seed, BB_CAUSE_COUNT));
+            if (draw(&seed, 2)) {
+                int64_t start = BB_MAX(device_free, time), ns = 1 + draw(&seed, 30 * BB_MS);
+                launch(&run, tracks[draw(&seed, 2)], time, start, device_free = start + ns);
+                kernel_ns += ns;
+            } else if (device_free > time && device_free <= end) {
+                synchronize(&run, tracks[draw(&seed, 2)], time, device_free);
+            }
+            time = end;
+            if (draw(&seed, 10) == 0)
+                bb_reducer_advance(run.reducer, time);
+        }
+        struct bb_profile profile = finish(&run, time);
+        struct bb_causes path = sum_causes(&profile.path_time);
+        struct bb_causes threads = sum_causes(&profile.thread_time);
+        assert_int_equal(bb_causes_sum(&path), time);
+        assert_int_equal(bb_causes_sum(&threads), time * (int64_t)BB_COUNT(tracks));
+        assert_int_equal(profile.devices.items[1].busy_ns, kernel_ns);
+        bb_profile_deinit(&profile);
+    }
+}
+
+static int64_t time_on_stack(const struct bb_profile *profile, bb_id stack)
+{
+    int64_t ns = 0;
+    bb_each(row, &profile->thread_time)
+        ns += row->stack == stack ? row->ns : 0;
+    return ns;
+}
+
+/* A thread runs 5 ms in one function, 5 ms in another and sleeps for 3, and is glimpsed at random.
+ */
+TEST(the_ledger_is_exact_by_cause_and_fair_by_function)
+{
+    const struct bb_label first = { .stack = 1 }, second = { .stack = 2 }, nearby = { .stack = 4 };
+    const struct bb_label sleeping = { .stack = 3, .cause = BB_CAUSE_SLEEP, .is_blocked = true };
+    const int64_t cycle = 13 * BB_MS, running = 10 * BB_MS, cycles = 4000;
+    struct run run;
+    struct bb_ledger ledger;
+    bb_ledger_init(&ledger, begin(&run), 4 * BB_MS, (struct bb_reading){ 0 }, nearby);
+    uint64_t seed = 1;
+    int64_t last_cycle = 0;
+    for (int64_t time = BB_MS; time < cycles * cycle; time += 2 * BB_MS + draw(&seed, 4 * BB_MS)) {
+        int64_t phase = time % cycle;
+        struct bb_reading reading = { time, time / cycle * running + BB_MIN(phase, running) };
+        if (phase >= running) {
+            bb_ledger_waited(&ledger, reading, &sleeping, &nearby);
+        } else {
+            bb_ledger_ran(&ledger, reading, time / cycle != last_cycle,
+                          phase < running / 2 ? &first : &second);
+            last_cycle = time / cycle;
+        }
+    }
+    bb_ledger_waited(&ledger, (struct bb_reading){ cycles * cycle, cycles * running }, &sleeping,
+                     &nearby);
+    struct bb_profile profile = finish(&run, cycles * cycle);
+    struct bb_causes causes = sum_causes(&profile.thread_time);
+    assert_int_equal(causes.ns[BB_CAUSE_PYTHON], cycles * running);
+    assert_in_range(causes.ns[BB_CAUSE_SLEEP], (cycles - 2) * 3 * BB_MS, cycles * 3 * BB_MS);
+    assert_in_range(time_on_stack(&profile, 1), cycles * 4850 * BB_US, cycles * 5150 * BB_US);
+    bb_profile_deinit(&profile);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(python_beside_a_kernel_is_off_the_path),
+        cmocka_unit_test(the_path_passes_through_a_shell_and_a_join),
+        cmocka_unit_test(any_runs_path_sums_to_its_wall_time),
+        cmocka_unit_test(the_ledger_is_exact_by_cause_and_fair_by_function),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
