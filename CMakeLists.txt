@@ -41,7 +41,7 @@ target_link_options(boundby-agent PRIVATE
   -static-libgcc LINKER:-z,now,-z,nodelete,-z,defs,--gc-sections)
 set_target_properties(boundby-agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib/boundby)
 
-sources_in(core_sources base wire cpython record record/native reduce profile analysis report)
+sources_in(core_sources base wire cpython record record/native import reduce profile analysis report)
 add_library(core STATIC ${core_sources})
 target_compile_options(core PUBLIC ${fortify})
 target_link_libraries(core PUBLIC ${BB_LIBRARIES})

@@ -29,6 +29,7 @@ enum bb_memory_kind {
     BB_MEMORY_PINNED,
     BB_MEMORY_DEVICE,
     BB_MEMORY_MANAGED,
+    BB_MEMORY_HOST, /* Pageable or pinned. */
     BB_MEMORY_KIND_COUNT,
 };
 
@@ -39,3 +40,15 @@ enum bb_stream_kind {
     BB_STREAM_NON_BLOCKING,
     BB_STREAM_KIND_COUNT,
 };
+
+/* What an event or a synchronization refers to. */
+enum bb_link_kind {
+    BB_LINK_RECORD,      /* The event now stands for the stream's work so far. */
+    BB_LINK_STREAM_WAIT, /* The stream's later work waits for the event. */
+    BB_LINK_EVENT_SYNC,  /* The host waits for the event, */
+    BB_LINK_STREAM_SYNC, /* or for the stream. */
+    BB_LINK_KIND_COUNT,
+};
+
+/* From the name of a CUDA or HIP function. Not for the agent. */
+enum bb_call_kind bb_call_kind_of(const char *name);

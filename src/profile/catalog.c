@@ -2,6 +2,8 @@
 
 #include "base/hash.h"
 
+#include <stdio.h>
+
 /* Names are known by a 64-bit hash, since C++ symbols would otherwise fill the recorder. */
 
 struct place {
@@ -12,7 +14,8 @@ struct place {
 
 struct named {
     uint64_t key;
-    bool is_users;
+    bool is_users;              /* Of a file. */
+    bool is_plain_fp32_product; /* Of an operation. */
 };
 
 struct placed {
@@ -31,6 +34,8 @@ void bb_catalog_init(struct bb_catalog *catalog, struct bb_writer *writer)
         .files = BB_MAP_OF(struct named),
         .functions = BB_MAP_OF(struct named),
         .operations = BB_MAP_OF(struct named),
+        .scopes = BB_MAP_OF(struct named),
+        .metrics = BB_MAP_OF(struct named),
         .frames = BB_MAP_OF(struct placed),
         .stacks = BB_MAP_OF(struct placed),
         .geometries = BB_MAP_OF(struct geometry),
@@ -40,7 +45,8 @@ void bb_catalog_init(struct bb_catalog *catalog, struct bb_writer *writer)
 void bb_catalog_deinit(struct bb_catalog *catalog)
 {
     struct bb_map *maps[] = { &catalog->files,  &catalog->functions,  &catalog->frames,
-                              &catalog->stacks, &catalog->operations, &catalog->geometries };
+                              &catalog->stacks, &catalog->operations, &catalog->geometries,
+                              &catalog->scopes, &catalog->metrics };
     for (size_t i = 0; i < BB_COUNT(maps); i++)
         bb_map_free(maps[i]);
 }
@@ -134,10 +140,76 @@ uint32_t bb_catalog_operation(struct bb_catalog *catalog, enum bb_operation_kind
 {
     bool added;
     uint32_t id = intern_name(&catalog->operations, kind, name, &added);
-    if (added)
+    if (added) {
+        named_at(&catalog->operations, id)->is_plain_fp32_product =
+            kind == BB_OPERATION_KERNEL && bb_kernel_is_plain_fp32_product(name);
         bb_writer_put(catalog->writer, BB_ROW_OPERATION, BB_NUMBER(id),
                       BB_TEXT(bb_operation_kind_names[kind]), BB_TEXT(name));
+    }
     return id;
+}
+
+bool bb_catalog_is_plain_fp32_product(const struct bb_catalog *catalog, uint32_t operation)
+{
+    return operation && named_at(&catalog->operations, operation)->is_plain_fp32_product;
+}
+
+uint32_t bb_catalog_copy(struct bb_catalog *catalog, enum bb_memory_kind source,
+                         enum bb_memory_kind destination)
+{
+    static const char *const names[BB_MEMORY_KIND_COUNT] = {
+        [BB_MEMORY_UNKNOWN] = "unknown", [BB_MEMORY_PAGEABLE] = "pageable",
+        [BB_MEMORY_PINNED] = "pinned",   [BB_MEMORY_DEVICE] = "device",
+        [BB_MEMORY_MANAGED] = "managed", [BB_MEMORY_HOST] = "host",
+    };
+    char name[64];
+    snprintf(name, sizeof name, "Copy from %s to %s", names[source], names[destination]);
+    return bb_catalog_operation(catalog, BB_OPERATION_COPY, name);
+}
+
+uint32_t bb_catalog_scope(struct bb_catalog *catalog, uint32_t parent, enum bb_scope_kind kind,
+                          const char *name, const char *details)
+{
+    bool added;
+    uint64_t seed = bb_hash_word(0, (uint64_t)parent << 8 | kind);
+    seed = details ? bb_hash_bytes(seed, details, strlen(details)) : seed;
+    uint32_t id = intern_name(&catalog->scopes, seed, name, &added);
+    if (added)
+        bb_writer_put(catalog->writer, BB_ROW_SCOPE, BB_NUMBER(id), BB_NUMBER(parent),
+                      BB_TEXT(bb_scope_kind_names[kind]), BB_TEXT(name), BB_TEXT(details));
+    return id;
+}
+
+uint32_t bb_catalog_metric(struct bb_catalog *catalog, const char *name, const char *unit,
+                           const char *source)
+{
+    bool added;
+    uint32_t id = intern_name(&catalog->metrics, 0, name, &added);
+    if (added)
+        bb_writer_put(catalog->writer, BB_ROW_METRIC, BB_NUMBER(id), BB_TEXT(name), BB_TEXT(unit),
+                      BB_TEXT(source));
+    return id;
+}
+
+void bb_catalog_store_device(struct bb_catalog *catalog, const struct bb_device *device)
+{
+    bb_writer_put(catalog->writer, BB_ROW_DEVICE, BB_NUMBER(device->id), BB_NUMBER(device->process),
+                  BB_NUMBER(device->number), BB_TEXT(device->uuid), BB_TEXT(device->name),
+                  BB_NUMBER(device->capability), BB_NUMBER(device->multiprocessors),
+                  BB_NUMBER(device->max_threads), BB_NUMBER(device->max_blocks),
+                  BB_NUMBER(device->max_registers), BB_NUMBER(device->max_shared_bytes));
+}
+
+void bb_catalog_store_stream(struct bb_catalog *catalog, const struct bb_stream *stream)
+{
+    static const char *const kinds[BB_STREAM_KIND_COUNT] = {
+        [BB_STREAM_DEFAULT] = "default",
+        [BB_STREAM_BLOCKING] = "blocking",
+        [BB_STREAM_NON_BLOCKING] = "non-blocking",
+    };
+    bb_writer_put(catalog->writer, BB_ROW_STREAM, BB_NUMBER(stream->id), BB_NUMBER(stream->device),
+                  BB_NUMBER(stream->process), BB_NUMBER(stream->number),
+                  BB_TEXT(kinds[stream->kind]));
 }
 
 uint32_t bb_catalog_geometry(struct bb_catalog *catalog, const struct bb_geometry *geometry)

@@ -2,17 +2,34 @@
  * Ids start at 1; 0 means none. */
 #pragma once
 
+#include "base/gpu.h"
 #include "base/map.h"
 #include "profile/writer.h"
 
+/* Things that are numbered as they come, over all of a profile's recordings. */
+enum bb_series {
+    BB_SERIES_PROCESS,
+    BB_SERIES_THREAD,
+    BB_SERIES_DEVICE,
+    BB_SERIES_STREAM,
+    BB_SERIES_WINDOW,
+    BB_SERIES_COUNT,
+};
+
 struct bb_catalog {
     struct bb_writer *writer;
-    struct bb_map files, functions, frames, stacks, operations, geometries;
+    struct bb_map files, functions, frames, stacks, operations, geometries, scopes, metrics;
+    uint32_t last_ids[BB_SERIES_COUNT];
 };
 
 /* The writer must outlive the catalog. */
 void bb_catalog_init(struct bb_catalog *catalog, struct bb_writer *writer);
 void bb_catalog_deinit(struct bb_catalog *catalog);
+
+static inline uint32_t bb_catalog_next_id(struct bb_catalog *catalog, enum bb_series series)
+{
+    return ++catalog->last_ids[series];
+}
 
 /* `is_library` counts only at first sight. */
 uint32_t bb_catalog_file(struct bb_catalog *catalog, const char *path, bool is_library);
@@ -35,6 +52,39 @@ bool bb_catalog_has_user_line(const struct bb_catalog *catalog, uint32_t stack);
 
 uint32_t bb_catalog_operation(struct bb_catalog *catalog, enum bb_operation_kind kind,
                               const char *name);
+
+/* Whether the operation is a kernel for which bb_kernel_is_plain_fp32_product(). */
+bool bb_catalog_is_plain_fp32_product(const struct bb_catalog *catalog, uint32_t operation);
+
+/* The operation "Copy from pageable to device", or its like. */
+uint32_t bb_catalog_copy(struct bb_catalog *catalog, enum bb_memory_kind source,
+                         enum bb_memory_kind destination);
+
+/* `details` is a JSON object, such as an operator's shapes, or NULL. It tells scopes apart too. */
+uint32_t bb_catalog_scope(struct bb_catalog *catalog, uint32_t parent, enum bb_scope_kind kind,
+                          const char *name, const char *details);
+
+/* The unit and source count only at first sight. schema.h names the metrics that reports use. */
+uint32_t bb_catalog_metric(struct bb_catalog *catalog, const char *name, const char *unit,
+                           const char *source);
+
+/* Each number but the first three is 0 if it is unknown. */
+struct bb_device {
+    uint32_t id, process, number;
+    const char *uuid, *name; /* Or NULL. */
+    uint32_t capability;     /* 86 for 8.6; NVIDIA's only. */
+    uint32_t multiprocessors;
+    uint32_t max_threads, max_blocks, max_registers, max_shared_bytes; /* Of each of those. */
+};
+
+struct bb_stream {
+    uint32_t id, device, process, number;
+    enum bb_stream_kind kind;
+};
+
+/* These take an id from bb_catalog_next_id(), and replace what was stored under it. */
+void bb_catalog_store_device(struct bb_catalog *catalog, const struct bb_device *device);
+void bb_catalog_store_stream(struct bb_catalog *catalog, const struct bb_stream *stream);
 
 struct bb_geometry {
     uint32_t grid[3], block[3];

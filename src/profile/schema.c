@@ -6,10 +6,12 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 
 const char *const bb_function_kind_names[] = { "python", "native", "marker" };
 const char *const bb_operation_kind_names[] = { "kernel", "collective", "copy", "fill", "api" };
+const char *const bb_scope_kind_names[] = { "operator", "range", "layer" };
 const char *const bb_quality_names[] = { "samples", "lost_samples", "incomplete_stacks",
                                          "lost_gpu_records", "sampling_ns" };
 
@@ -17,14 +19,15 @@ const char *const bb_quality_names[] = { "samples", "lost_samples", "incomplete_
 const char bb_schema_sql[] = BB_SQL(
     /* What ran. */
     CREATE TABLE recordings(id INTEGER PRIMARY KEY, source TEXT, command TEXT, host TEXT,
-        cores INTEGER, rate_hz INTEGER, started_at_ns INTEGER, offset_ns INTEGER, wall_ns INTEGER,
-        exit_code INTEGER, signal INTEGER, complete INTEGER);
+        cores INTEGER, rate_hz INTEGER, started_at_ns INTEGER, offset_ns INTEGER, start_ns INTEGER,
+        wall_ns INTEGER, exit_code INTEGER, signal INTEGER, complete INTEGER);
     CREATE TABLE processes(id INTEGER PRIMARY KEY, recording_id INTEGER, parent_id INTEGER,
         pid INTEGER, rank INTEGER, command TEXT, python TEXT, start_ns INTEGER, end_ns INTEGER);
     CREATE TABLE threads(id INTEGER PRIMARY KEY, process_id INTEGER, tid INTEGER, name TEXT,
         start_ns INTEGER, end_ns INTEGER);
     CREATE TABLE devices(id INTEGER PRIMARY KEY, process_id INTEGER, number INTEGER, uuid TEXT,
-        name TEXT);
+        name TEXT, capability INTEGER, multiprocessors INTEGER, max_threads INTEGER,
+        max_blocks INTEGER, max_registers INTEGER, max_shared_bytes INTEGER);
     CREATE TABLE streams(id INTEGER PRIMARY KEY, device_id INTEGER, process_id INTEGER,
         number INTEGER, kind TEXT);
     CREATE TABLE quality(name TEXT PRIMARY KEY, value INTEGER);
@@ -58,19 +61,33 @@ const char bb_schema_sql[] = BB_SQL(
         ns INTEGER, PRIMARY KEY(window_id, thread_id, stack_id, cause_id, other_thread_id,
         other_stack_id, other_cause_id)) WITHOUT ROWID;
     CREATE TABLE api_time(window_id INTEGER, thread_id INTEGER, stack_id INTEGER, scope_id INTEGER,
-        operation_id INTEGER, ns INTEGER, calls INTEGER,
+        operation_id INTEGER, ns INTEGER, calls INTEGER, waited_ns INTEGER, min_ns INTEGER,
+        max_ns INTEGER, squares REAL,
         PRIMARY KEY(window_id, thread_id, stack_id, scope_id, operation_id)) WITHOUT ROWID;
     CREATE TABLE gpu_time(window_id INTEGER, thread_id INTEGER, stack_id INTEGER, scope_id INTEGER,
         operation_id INTEGER, stream_id INTEGER, ns INTEGER, calls INTEGER, bytes INTEGER,
+        graph_calls INTEGER, delay_ns INTEGER, held_by_default_ns INTEGER, held_by_event_ns INTEGER,
+        min_ns INTEGER, max_ns INTEGER, squares REAL,
         PRIMARY KEY(window_id, thread_id, stack_id, scope_id, operation_id, stream_id))
         WITHOUT ROWID;
+    CREATE TABLE kernel_time(window_id INTEGER, device_id INTEGER, operation_id INTEGER,
+        geometry_id INTEGER, company INTEGER, ns INTEGER, calls INTEGER,
+        PRIMARY KEY(window_id, device_id, operation_id, geometry_id, company)) WITHOUT ROWID;
+    CREATE TABLE scope_time(window_id INTEGER, thread_id INTEGER, scope_id INTEGER, ns INTEGER,
+        calls INTEGER, PRIMARY KEY(window_id, thread_id, scope_id)) WITHOUT ROWID;
+    CREATE TABLE idle_time(window_id INTEGER, device_id INTEGER, thread_id INTEGER,
+        stack_id INTEGER, scope_id INTEGER, cause_id INTEGER, reason INTEGER, ns INTEGER,
+        PRIMARY KEY(window_id, device_id, thread_id, stack_id, scope_id, cause_id, reason))
+        WITHOUT ROWID;
+    CREATE TABLE replays(recording_id INTEGER, change TEXT, saved_ns INTEGER,
+        PRIMARY KEY(recording_id, change)) WITHOUT ROWID;
     CREATE TABLE device_time(window_id INTEGER, device_id INTEGER, stream_id INTEGER,
         busy_ns INTEGER, kernel_ns INTEGER, compute_ns INTEGER, comm_ns INTEGER, copy_ns INTEGER,
-        first_ns INTEGER, last_ns INTEGER,
+        kernel_or_copy_ns INTEGER, first_ns INTEGER, last_ns INTEGER,
         PRIMARY KEY(window_id, device_id, stream_id)) WITHOUT ROWID;
     CREATE TABLE metrics(id INTEGER PRIMARY KEY, name TEXT, unit TEXT, source TEXT);
     CREATE TABLE amounts(window_id INTEGER, metric_id INTEGER, thread_id INTEGER, stack_id INTEGER,
-        scope_id INTEGER, operation_id INTEGER, value NUMERIC,
+        scope_id INTEGER, operation_id INTEGER, calls INTEGER, value NUMERIC,
         PRIMARY KEY(window_id, metric_id, thread_id, stack_id, scope_id, operation_id))
         WITHOUT ROWID;
     CREATE TABLE steps(id INTEGER PRIMARY KEY, thread_id INTEGER, number INTEGER, start_ns INTEGER,
@@ -95,6 +112,22 @@ enum bb_operation_kind bb_kernel_kind(const char *name)
 {
     bool communicates = strcasestr(name, "nccl") || strcasestr(name, "rccl");
     return communicates ? BB_OPERATION_COLLECTIVE : BB_OPERATION_KERNEL;
+}
+
+const char *bb_change_name(int change)
+{
+    static const char *const names[BB_CHANGE_COUNT - BB_CAUSE_COUNT] = {
+        "no_default_stream", "no_syncs",      "no_launch_gaps", "pinned_copies",
+        "no_small_copies",   "no_allocation", "tensor_cores",
+    };
+    return change < BB_CAUSE_COUNT ? bb_cause_texts[change].name : names[change - BB_CAUSE_COUNT];
+}
+
+bool bb_kernel_is_plain_fp32_product(const char *name)
+{
+    static const char pattern[] = "*@(sgemm|_scudnn_|f32f32_f32f32_f32*ffma|"
+                                  "convolve_sgemm<float|@(dgrad|wgrad_alg?)_engine<float)*";
+    return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
 }
 
 bool bb_is_profile(const char *path, struct bb_error *err)

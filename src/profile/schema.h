@@ -1,6 +1,7 @@
 /* The profile's format, which docs/profile.md describes. */
 #pragma once
 
+#include "base/cause.h"
 #include "base/error.h"
 
 #include <sqlite3.h>
@@ -32,6 +33,14 @@ enum bb_function_kind {
 #define BB_MARKER_NOT_SAMPLED "[not sampled]"
 #define BB_MARKER_START_OR_EXIT "[start-up or exit]"
 
+/* The metrics that reports use. Any other amount that has an operation is a kernel's counter. */
+#define BB_METRIC_FLOPS "flops"                 /* An amount, by scope. */
+#define BB_METRIC_GPU_ALLOCATED "gpu_allocated" /* Readings of a device, in bytes. */
+#define BB_METRIC_GPU_RESERVED "gpu_reserved"
+#define BB_METRIC_HOST_ALLOCATED "host_allocated" /* Of a process. */
+#define BB_METRIC_CLOCK_SHARE "gpu_clock_share"   /* Of a busy device: below 1 only if throttled. */
+#define BB_METRIC_THROTTLE "gpu_throttle_reasons" /* NVML's bits. */
+
 enum bb_operation_kind {
     BB_OPERATION_KERNEL,
     BB_OPERATION_COLLECTIVE, /* A kernel that communicates. */
@@ -43,6 +52,52 @@ enum bb_operation_kind {
 
 /* A kernel or a collective, by its demangled name. */
 enum bb_operation_kind bb_kernel_kind(const char *name);
+
+enum bb_scope_kind {
+    BB_SCOPE_OPERATOR,
+    BB_SCOPE_RANGE, /* An annotation: NVTX, or PyTorch's record_function. */
+    BB_SCOPE_LAYER,
+    BB_SCOPE_KIND_COUNT,
+};
+
+/* Why a device was idle. Profiles store these numbers. */
+enum bb_idle_reason {
+    BB_IDLE_HOST,   /* Its next work had not been launched. */
+    BB_IDLE_LAUNCH, /* That was on its way, or queued right behind the last. */
+    BB_IDLE_STREAM, /* That was waiting for another stream. */
+    BB_IDLE_REASON_COUNT,
+};
+
+/* How much of a kernel's time other kernels ran beside it. Profiles store these numbers. */
+enum bb_company {
+    BB_COMPANY_NONE, /* Under a tenth. */
+    BB_COMPANY_SOME,
+    BB_COMPANY_MOST, /* Half or more. */
+    BB_COMPANY_COUNT,
+};
+
+/* The changes that a run is replayed with. The first are the causes, each taking no time. */
+enum bb_change {
+    BB_CHANGE_NO_DEFAULT_STREAM = BB_CAUSE_COUNT, /* It orders no other stream. */
+    BB_CHANGE_NO_SYNCS,                           /* The host waits for no result. */
+    BB_CHANGE_NO_LAUNCH_GAPS,                     /* Launches in quick succession cost nothing. */
+    BB_CHANGE_PINNED_COPIES,                      /* Pageable copies run beside everything else. */
+    BB_CHANGE_NO_SMALL_COPIES,
+    BB_CHANGE_NO_ALLOCATION,
+    BB_CHANGE_TENSOR_CORES, /* FP32 matrix products are BB_TENSOR_CORE_GAIN times as fast. */
+    BB_CHANGE_COUNT,
+};
+
+/* Half of the ratio of peak rates on V100 (FP16) and on A100 and H100 (TF32), which is about 8. */
+#define BB_TENSOR_CORE_GAIN 4
+
+/* A copy to a device that is smaller than this costs more to start than to do. */
+#define BB_SMALL_COPY_BYTES 65536
+
+const char *bb_change_name(int change);
+
+/* Whether the kernel multiplies FP32 matrices without tensor cores, as far as its name tells. */
+bool bb_kernel_is_plain_fp32_product(const char *name);
 
 /* The rows of the table `quality`. */
 enum bb_quality {
@@ -57,6 +112,7 @@ enum bb_quality {
 /* How those are spelt in the file. */
 extern const char *const bb_function_kind_names[BB_FUNCTION_KIND_COUNT];
 extern const char *const bb_operation_kind_names[BB_OPERATION_KIND_COUNT];
+extern const char *const bb_scope_kind_names[BB_SCOPE_KIND_COUNT];
 extern const char *const bb_quality_names[BB_QUALITY_COUNT];
 
 /* Whether the file starts as a profile of any version does. If not, `err` says what it is. */

@@ -11,16 +11,25 @@
 #define ADD(column) #column " = " #column " + excluded." #column
 #define ADDING " ON CONFLICT DO UPDATE SET "
 
+#define SPREAD                                                                                     \
+    ", min_ns = min(min_ns, :min), max_ns = max(max_ns, :max), squares = squares + :squares"
+#define RECORDING "(SELECT max(id) FROM recordings)"
+
+// clang-format off
 static const char *const statement_sql[BB_ROW_COUNT] = {
-    [BB_ROW_RECORDING] = "INSERT INTO recordings VALUES(1, :source, :command, :host, :cores, :rate,"
-                         " :started_at, 0, 0, NULL, NULL, 0)",
-    [BB_ROW_PROGRESS] = "UPDATE recordings SET wall_ns = :wall",
-    [BB_ROW_COMPLETE] = "UPDATE recordings SET complete = :complete",
-    [BB_ROW_ENDING] = "UPDATE recordings SET exit_code = :exit_code, signal = :signal",
-    [BB_ROW_PROCESS] = "REPLACE INTO processes VALUES(:id, 1, :parent, :pid, :rank, :command,"
-                       " :python, :start, :end)",
+    [BB_ROW_RECORDING] = "INSERT INTO recordings VALUES(NULL, :source, :command, :host, :cores,"
+        " :rate, :started_at, 0, 0, 0, NULL, NULL, 0)",
+    [BB_ROW_PROGRESS] =
+        "UPDATE recordings SET start_ns = :start, wall_ns = :wall WHERE id = " RECORDING,
+    [BB_ROW_COMPLETE] = "UPDATE recordings SET complete = :complete WHERE id = " RECORDING,
+    [BB_ROW_ENDING] =
+        "UPDATE recordings SET exit_code = :exit_code, signal = :signal WHERE id = " RECORDING,
+    [BB_ROW_PROCESS] = "REPLACE INTO processes VALUES(:id, " RECORDING ", :parent, :pid, :rank,"
+        " :command, :python, :start, :end)",
     [BB_ROW_THREAD] = "REPLACE INTO threads VALUES(:id, :process, :tid, :name, :start, :end)",
-    [BB_ROW_DEVICE] = "REPLACE INTO devices VALUES(:id, :process, :number, :uuid, :name)",
+    [BB_ROW_DEVICE] = "REPLACE INTO devices VALUES(:id, :process, :number, :uuid, :name,"
+        " nullif(:capability, 0), nullif(:multiprocessors, 0), nullif(:threads, 0),"
+        " nullif(:blocks, 0), nullif(:registers, 0), nullif(:shared_bytes, 0))",
     [BB_ROW_STREAM] = "REPLACE INTO streams VALUES(:id, :device, :process, :number, :kind)",
     [BB_ROW_QUALITY] = "REPLACE INTO quality VALUES(:name, :value)",
     [BB_ROW_NOTE] = "INSERT OR IGNORE INTO notes(text) VALUES(:text)",
@@ -31,33 +40,54 @@ static const char *const statement_sql[BB_ROW_COUNT] = {
     [BB_ROW_FRAME] = "INSERT INTO frames VALUES(:id, :function, :file, nullif(:line, 0))",
     [BB_ROW_STACK] = "INSERT INTO stacks VALUES(:id, :parent, :frame)",
     [BB_ROW_OPERATION] = "INSERT INTO operations VALUES(:id, :kind, :name)",
+    [BB_ROW_SCOPE] = "INSERT INTO scopes VALUES(:id, :parent, :kind, :name, :details)",
+    [BB_ROW_METRIC] = "INSERT INTO metrics VALUES(:id, :name, :unit, :source)",
     [BB_ROW_GEOMETRY] = "INSERT INTO geometries VALUES(:id, :grid_x, :grid_y, :grid_z, :block_x,"
-                        " :block_y, :block_z, :shared_bytes, :registers)",
-    [BB_ROW_WINDOW] = "REPLACE INTO windows VALUES(:id, 1, :start, :end, :has_events)",
-    [BB_ROW_THREAD_TIME] = "INSERT INTO thread_time VALUES(:window, :thread, :stack, 0, :cause,"
-                           " :ns)" ADDING ADD(ns),
-    [BB_ROW_PATH_TIME] = "INSERT INTO path_time VALUES(:window, :thread, :stack, 0, :cause,"
-                         " :waiter_stack, :operation, :ns)" ADDING ADD(ns),
+        " :block_y, :block_z, :shared_bytes, :registers)",
+    [BB_ROW_WINDOW] = "REPLACE INTO windows VALUES(:id, " RECORDING ", :start, :end, :has_events)",
+    [BB_ROW_THREAD_TIME] = "INSERT INTO thread_time VALUES(:window, :thread, :stack, :scope,"
+        " :cause, :ns)" ADDING ADD(ns),
+    [BB_ROW_PATH_TIME] = "INSERT INTO path_time VALUES(:window, :thread, :stack, :scope, :cause,"
+        " :waiter_stack, :operation, :ns)" ADDING ADD(ns),
     [BB_ROW_WAIT_TIME] = "INSERT INTO wait_time VALUES(:window, :thread, :stack, :cause,"
-                         " :other_thread, :other_stack, :other_cause, :ns)" ADDING ADD(ns),
-    [BB_ROW_API_TIME] = "INSERT INTO api_time VALUES(:window, :thread, :stack, 0, :operation, :ns,"
-                        " :calls)" ADDING ADD(ns) ", " ADD(calls),
-    [BB_ROW_GPU_TIME] =
-        "INSERT INTO gpu_time VALUES(:window, :thread, :stack, 0, :operation,"
-        " :stream, :ns, :calls, :bytes)" ADDING ADD(ns) ", " ADD(calls) ", " ADD(bytes),
-    [BB_ROW_DEVICE_TIME] =
-        "INSERT INTO device_time VALUES(:window, :device, :stream, :busy, :kernel, :compute, :comm,"
-        " :copy, :first, :last) ON CONFLICT DO UPDATE SET busy_ns = busy_ns + :busy,"
-        " kernel_ns = kernel_ns + :kernel, compute_ns = compute_ns + :compute,"
-        " comm_ns = comm_ns + :comm, copy_ns = copy_ns + :copy,"
-        " first_ns = min(first_ns, :first), last_ns = max(last_ns, :last)",
-    [BB_ROW_THREAD_EVENT] = "INSERT INTO thread_events VALUES(:start, :ns, :thread, :stack, 0,"
-                            " :cause)",
-    [BB_ROW_API_EVENT] = "INSERT INTO api_events VALUES(:start, :ns, :thread, :stack, 0,"
-                         " :operation, :correlation)",
-    [BB_ROW_GPU_EVENT] = "INSERT INTO gpu_events VALUES(:start, :ns, :thread, :stack, 0,"
-                         " :operation, :correlation, :stream, :bytes, :geometry)",
+        " :other_thread, :other_stack, :other_cause, :ns)" ADDING ADD(ns),
+    [BB_ROW_API_TIME] = "INSERT INTO api_time VALUES(:window, :thread, :stack, :scope, :operation,"
+        " :ns, :calls, :waited, :min, :max, :squares)"
+        ADDING ADD(ns) ", " ADD(calls) ", " ADD(waited_ns) SPREAD,
+    [BB_ROW_GPU_TIME] = "INSERT INTO gpu_time VALUES(:window, :thread, :stack, :scope, :operation,"
+        " :stream, :ns, :calls, :bytes, :graph_calls, :delay, :held_by_default, :held_by_event,"
+        " :min, :max, :squares)" ADDING ADD(ns) ", " ADD(calls) ", " ADD(bytes) ", "
+        ADD(graph_calls) ", " ADD(delay_ns) ", " ADD(held_by_default_ns) ", "
+        ADD(held_by_event_ns) SPREAD,
+    [BB_ROW_KERNEL_TIME] = "INSERT INTO kernel_time VALUES(:window, :device, :operation, :geometry,"
+        " :company, :ns, :calls)" ADDING ADD(ns) ", " ADD(calls),
+    [BB_ROW_SCOPE_TIME] = "INSERT INTO scope_time VALUES(:window, :thread, :scope, :ns, :calls)"
+        ADDING ADD(ns) ", " ADD(calls),
+    [BB_ROW_IDLE_TIME] = "INSERT INTO idle_time VALUES(:window, :device, :thread, :stack, :scope,"
+        " :cause, :reason, :ns)" ADDING ADD(ns),
+    [BB_ROW_IDLE_SO_FAR] = "INSERT INTO idle_time"
+        " SELECT window_id, :device, thread_id, iif(waiter_stack_id, waiter_stack_id, stack_id),"
+        " scope_id, cause_id, 0, ns FROM path_time"
+        " WHERE window_id IN (SELECT id FROM windows WHERE recording_id = " RECORDING ")"
+        ADDING ADD(ns),
+    [BB_ROW_REPLAY] = "REPLACE INTO replays VALUES(" RECORDING ", :change, :saved)",
+    [BB_ROW_DEVICE_TIME] = "INSERT INTO device_time VALUES(:window, :device, :stream, :busy,"
+        " :kernel, :compute, :comm, :copy, :kernel_or_copy, :first, :last)" ADDING ADD(busy_ns) ", "
+        ADD(kernel_ns) ", " ADD(compute_ns) ", " ADD(comm_ns) ", " ADD(copy_ns) ", "
+        ADD(kernel_or_copy_ns) ", first_ns = min(first_ns, :first), last_ns = max(last_ns, :last)",
+    [BB_ROW_AMOUNT] = "INSERT INTO amounts VALUES(:window, :metric, :thread, :stack, :scope,"
+        " :operation, :calls, :value)" ADDING ADD(calls) ", " ADD(value),
+    [BB_ROW_STEP] = "INSERT INTO steps VALUES(NULL, :thread, :number, :start, :ns)",
+    [BB_ROW_READING] =
+        "INSERT INTO readings VALUES(:time, :metric, " RECORDING ", :process, :device, :value)",
+    [BB_ROW_THREAD_EVENT] =
+        "INSERT INTO thread_events VALUES(:start, :ns, :thread, :stack, :scope, :cause)",
+    [BB_ROW_API_EVENT] = "INSERT INTO api_events VALUES(:start, :ns, :thread, :stack, :scope,"
+        " :operation, :correlation)",
+    [BB_ROW_GPU_EVENT] = "INSERT INTO gpu_events VALUES(:start, :ns, :thread, :stack, :scope,"
+        " :operation, :correlation, :stream, :bytes, :geometry)",
 };
+// clang-format on
 
 struct bb_writer {
     sqlite3 *database;
@@ -175,6 +205,8 @@ void bb_writer_put_values(struct bb_writer *writer, enum bb_row row, const struc
     for (size_t i = 0; i < count; i++) {
         if (values[i].text)
             sqlite3_bind_text(statement, (int)i + 1, bb_text_valid(values[i].text), -1, free);
+        else if (values[i].is_real)
+            sqlite3_bind_double(statement, (int)i + 1, values[i].real);
         else
             bind_number(statement, i, values[i].number);
     }

@@ -8,7 +8,8 @@
 
 #include <stddef.h>
 
-/* Each is one statement in writer.c, which shows the values that it takes. */
+/* Each is one statement in writer.c, which shows the values that it takes. A row belongs
+ * to the recording that was added last. */
 enum bb_row {
     BB_ROW_RECORDING,
     BB_ROW_PROGRESS,
@@ -27,6 +28,8 @@ enum bb_row {
     BB_ROW_FRAME,
     BB_ROW_STACK,
     BB_ROW_OPERATION,
+    BB_ROW_SCOPE,
+    BB_ROW_METRIC,
     BB_ROW_GEOMETRY,
     BB_ROW_WINDOW,
     BB_ROW_THREAD_TIME,
@@ -34,7 +37,15 @@ enum bb_row {
     BB_ROW_WAIT_TIME,
     BB_ROW_API_TIME,
     BB_ROW_GPU_TIME,
+    BB_ROW_KERNEL_TIME,
+    BB_ROW_SCOPE_TIME,
+    BB_ROW_IDLE_TIME,
+    BB_ROW_IDLE_SO_FAR,
+    BB_ROW_REPLAY,
     BB_ROW_DEVICE_TIME,
+    BB_ROW_AMOUNT,
+    BB_ROW_STEP,
+    BB_ROW_READING,
     BB_ROW_THREAD_EVENT,
     BB_ROW_API_EVENT,
     BB_ROW_GPU_EVENT,
@@ -45,9 +56,12 @@ enum bb_row {
 struct bb_value {
     int64_t number;
     const char *text;
+    bool is_real;
+    double real;
 };
 
 #define BB_NUMBER(value) { .number = (value) }
+#define BB_REAL(value) { .is_real = true, .real = (value) }
 #define BB_TEXT(value) { .number = BB_UNKNOWN, .text = (value) }
 
 struct bb_writer;
@@ -67,7 +81,7 @@ void bb_writer_put_values(struct bb_writer *writer, enum bb_row row, const struc
 void bb_writer_put_numbers(struct bb_writer *writer, enum bb_row row, const int64_t *numbers,
                            size_t count);
 
-/* Takes BB_NUMBER() and BB_TEXT() values. */
+/* Takes BB_NUMBER(), BB_REAL() and BB_TEXT() values. */
 #define bb_writer_put(writer, row, ...)                                                            \
     bb_writer_put_values(writer, row, (const struct bb_value[]){ __VA_ARGS__ },                    \
                          BB_COUNT(((const struct bb_value[]){ __VA_ARGS__ })))

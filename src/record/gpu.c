@@ -43,18 +43,6 @@ struct bb_gpu_client {
     struct bb_map names, ordinals, streams;
 };
 
-static const char *const stream_kind_names[BB_STREAM_KIND_COUNT] = {
-    [BB_STREAM_DEFAULT] = "default",
-    [BB_STREAM_BLOCKING] = "blocking",
-    [BB_STREAM_NON_BLOCKING] = "non-blocking",
-};
-
-static const char *const memory_kind_names[BB_MEMORY_KIND_COUNT] = {
-    [BB_MEMORY_UNKNOWN] = "unknown", [BB_MEMORY_PAGEABLE] = "pageable",
-    [BB_MEMORY_PINNED] = "pinned",   [BB_MEMORY_DEVICE] = "device",
-    [BB_MEMORY_MANAGED] = "managed",
-};
-
 struct bb_map bb_gpu_devices(void)
 {
     return BB_MAP_OF(struct device);
@@ -142,9 +130,12 @@ static uint32_t device_of(struct bb_process *process, uint32_t number,
             format_uuid(wire->uuid, uuid);
             snprintf(name, sizeof name, "%.*s", (int)sizeof wire->name, wire->name);
         }
-        bb_writer_put(recording->writer, BB_ROW_DEVICE, BB_NUMBER(ordinal->device),
-                      BB_NUMBER(process->id), BB_NUMBER(number), BB_TEXT(wire ? uuid : NULL),
-                      BB_TEXT(wire ? name : NULL));
+        struct bb_device row = { .id = ordinal->device,
+                                 .process = process->id,
+                                 .number = number,
+                                 .uuid = wire ? uuid : NULL,
+                                 .name = wire ? name : NULL };
+        bb_catalog_store_device(&recording->catalog, &row);
     }
     return ordinal->device;
 }
@@ -161,9 +152,9 @@ static struct stream *stream_at(struct bb_process *process, uint32_t context, ui
 
 static void store_stream(const struct bb_process *process, const struct stream *stream)
 {
-    bb_writer_put(process->recording->writer, BB_ROW_STREAM, BB_NUMBER(stream->id),
-                  BB_NUMBER(stream->device), BB_NUMBER(process->id), BB_NUMBER(stream->key.number),
-                  BB_TEXT(stream_kind_names[stream->kind]));
+    struct bb_stream row = { stream->id, stream->device, process->id, stream->key.number,
+                             stream->kind };
+    bb_catalog_store_stream(&process->recording->catalog, &row);
 }
 
 void bb_gpu_add_stream(struct bb_process *process, const struct bb_wire_stream *wire)
@@ -203,9 +194,9 @@ void bb_gpu_add_call(struct bb_process *process, const struct bb_wire_call *wire
     }
 }
 
-static const char *memory_name(uint8_t kind)
+static enum bb_memory_kind memory_kind(uint8_t kind)
 {
-    return memory_kind_names[kind < BB_MEMORY_KIND_COUNT ? kind : BB_MEMORY_UNKNOWN];
+    return kind < BB_MEMORY_KIND_COUNT ? kind : BB_MEMORY_UNKNOWN;
 }
 
 static void name_work(struct bb_process *process, const struct bb_wire_work *wire,
@@ -223,15 +214,15 @@ static void name_work(struct bb_process *process, const struct bb_wire_work *wir
         work->geometry = bb_catalog_geometry(catalog, &geometry);
         return;
     }
-    char name[64] = "Fill";
-    work->kind = wire->kind == BB_WORK_COPY ? BB_OPERATION_COPY : BB_OPERATION_FILL;
-    if (work->kind == BB_OPERATION_COPY) {
-        snprintf(name, sizeof name, "Copy from %s to %s", memory_name(wire->source),
-                 memory_name(wire->destination));
-        work->is_pageable =
-            wire->source == BB_MEMORY_PAGEABLE || wire->destination == BB_MEMORY_PAGEABLE;
+    if (wire->kind == BB_WORK_COPY) {
+        work->kind = BB_OPERATION_COPY;
+        work->source = memory_kind(wire->source);
+        work->destination = memory_kind(wire->destination);
+        work->operation = bb_catalog_copy(catalog, work->source, work->destination);
+    } else {
+        work->kind = BB_OPERATION_FILL;
+        work->operation = bb_catalog_operation(catalog, work->kind, "Fill");
     }
-    work->operation = bb_catalog_operation(catalog, work->kind, name);
     work->bytes = (int64_t)BB_MIN(wire->bytes, UINT64_C(1) << 48);
 }
 
@@ -240,7 +231,7 @@ void bb_gpu_add_work(struct bb_process *process, const struct bb_wire_work *wire
     struct bb_recording *recording = process->recording;
     struct stream *stream = stream_at(process, wire->context, wire->stream);
     if (!stream->id) {
-        stream->id = ++recording->stream_count;
+        stream->id = bb_catalog_next_id(&recording->catalog, BB_SERIES_STREAM);
         stream->device = device_of(process, wire->device, NULL);
         store_stream(process, stream);
     }
@@ -249,7 +240,8 @@ void bb_gpu_add_work(struct bb_process *process, const struct bb_wire_work *wire
                             .process = process->id,
                             .correlation = wire->correlation,
                             .device = stream->device,
-                            .stream = stream->id };
+                            .stream = stream->id,
+                            .stream_kind = stream->kind };
     name_work(process, wire, &work);
     bb_reducer_add_work(recording->reducer, work);
 }

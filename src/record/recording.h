@@ -82,7 +82,6 @@ struct bb_recording {
     struct bb_modules *modules;
     BB_VEC(struct bb_process *) processes; /* Those that are alive, oldest first. */
     struct bb_map devices;
-    uint32_t stream_count;
     bool has_loaded_cuda, has_started_cuda; /* In any process. */
     int64_t quality[BB_QUALITY_COUNT];
     struct bb_native_stack unwound; /* Scratch space. */

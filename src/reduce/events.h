@@ -1,5 +1,5 @@
-/* What the reduce stage takes in. Times are nanoseconds since the recording began; stacks and
- * operations are the catalog's ids. */
+/* What the reduce stage takes in. Times are nanoseconds since the recording began; stacks, scopes
+ * and operations are the catalog's ids. */
 #pragma once
 
 #include "base/cause.h"
@@ -12,7 +12,7 @@
 /* A stretch of one thread's time with one stack and one cause. */
 struct bb_segment {
     int64_t start, end;
-    uint32_t stack;
+    uint32_t stack, scope;
     uint32_t peer; /* The thread that it waits for, where that is known. */
     enum bb_cause cause;
     bool is_blocked;
@@ -24,11 +24,13 @@ struct bb_segment {
 /* A call of the GPU's API. One thread's calls do not overlap. */
 struct bb_call {
     int64_t start, end;
-    uint32_t stack;
+    uint32_t stack, scope;
     uint32_t operation;
     uint32_t correlation;
     enum bb_call_kind kind;
     bool has_queued; /* Work is to come for it. */
+    bool is_graph;   /* It launches a graph. */
+    bool has_waited; /* Set by the reduce stage. */
 };
 
 /* A kernel, copy or fill, as the device ran it. */
@@ -39,5 +41,27 @@ struct bb_work {
     uint32_t device, stream;
     uint32_t operation, geometry;
     enum bb_operation_kind kind;
-    bool is_pageable; /* The host stages such a copy itself, and so waits for most of it. */
+    enum bb_stream_kind stream_kind;
+    enum bb_memory_kind source, destination; /* Of a copy. */
+};
+
+/* The host stages such a copy itself, and so waits for most of it. */
+static inline bool bb_work_is_pageable(const struct bb_work *work)
+{
+    return work->source == BB_MEMORY_PAGEABLE || work->destination == BB_MEMORY_PAGEABLE;
+}
+
+/* What a call that records an event, or waits, refers to. Without links the reduce stage infers
+ * what it can from the times. */
+struct bb_link {
+    uint32_t process, correlation; /* The call's. */
+    enum bb_link_kind kind;
+    uint32_t stream; /* Its id in the profile. */
+    uint32_t event;  /* Any number that tells the process's events apart. */
+};
+
+/* A quantity that adds up, such as FLOPs or a kernel's counter. Any id but the metric may be 0. */
+struct bb_amount {
+    uint32_t metric, stack, scope, operation;
+    double value;
 };

@@ -2,14 +2,9 @@
  * it waited for ends, and queued work starts right after the work that held it back. */
 #include "reduce/jobs.h"
 
-#include "base/clock.h"
-
 /* How far the device's clock, mapped onto the host's, may be off: as a rule, and at worst. */
 #define CLOCK_SLACK (5 * BB_US)
 #define CLOCK_DRIFT BB_MS
-
-/* An idle device starts work within this time of its launch. */
-#define LAUNCH_LATENCY (50 * BB_US)
 
 /* The driver queues about a thousand launches, and then makes the next one wait. */
 #define FULL_QUEUE 500
@@ -25,7 +20,8 @@ struct launch {
         uint32_t process, correlation;
     } key;
     uint32_t call_correlation; /* The key's, unless this is an alias. */
-    uint32_t thread, stack;
+    uint32_t thread, stack, scope;
+    bool is_graph;
     uint32_t last_job; /* Its index in `recent`, plus one; 0 until one has arrived. */
     int64_t start, end;
 };
@@ -59,6 +55,8 @@ void bb_jobs_add_launch(struct bb_jobs *jobs, const struct bb_track *track,
         .call_correlation = call->correlation,
         .thread = track->id,
         .stack = call->stack,
+        .scope = call->scope,
+        .is_graph = call->is_graph,
         .start = call->start,
         .end = call->end,
     };
@@ -82,10 +80,13 @@ static void join(struct bb_jobs *jobs, struct bb_job *job)
     launch->last_job = (uint32_t)(job - jobs->recent.items) + 1;
     job->thread = launch->thread;
     job->stack = job->stack ? job->stack : launch->stack;
+    job->scope = launch->scope;
+    job->is_from_graph = launch->is_graph;
+    job->delay_ns = work->start - launch->start;
     job->called = BB_MIN(launch->start, work->start);
     /* A call that lasts into its own work is already waiting for it. */
     job->queued = launch->end <= work->start ? launch->end
-                  : work->kind == BB_OPERATION_COPY || work->start - job->called > LAUNCH_LATENCY
+                  : work->kind == BB_OPERATION_COPY || work->start - job->called > BB_LAUNCH_LATENCY
                       ? job->called
                       : work->start;
 }
@@ -117,8 +118,8 @@ bool bb_jobs_has_answer(const struct bb_jobs *jobs, const struct bb_track *track
     return launch && launch->last_job;
 }
 
-static const struct bb_job *own_job(const struct bb_jobs *jobs, const struct bb_track *track,
-                                    const struct bb_call *call)
+const struct bb_job *bb_jobs_own(const struct bb_jobs *jobs, const struct bb_track *track,
+                                 const struct bb_call *call)
 {
     const struct launch *launch = find_launch(jobs, track->process, call->correlation);
     if (!launch || launch->last_job == 0 || launch->last_job > jobs->recent.count)
@@ -193,7 +194,7 @@ const struct bb_job *bb_jobs_awaited_by(const struct bb_jobs *jobs, const struct
     if (call->kind == BB_CALL_OTHER ||
         (call->kind == BB_CALL_LAUNCH && call->end - call->start < SLOW_LAUNCH))
         return NULL;
-    const struct bb_job *own = own_job(jobs, track, call);
+    const struct bb_job *own = bb_jobs_own(jobs, track, call);
     if (!own)
         return NULL;
 
@@ -203,37 +204,38 @@ const struct bb_job *bb_jobs_awaited_by(const struct bb_jobs *jobs, const struct
     if (is_long_copy && work->end - call->end <= allowed_lateness(call))
         return own;
     if (call->kind == BB_CALL_COPY && work->start < call->end &&
-        (ended_inside || work->is_pageable))
+        (ended_inside || bb_work_is_pageable(work)))
         return own;
     /* As under CUDA_LAUNCH_BLOCKING. A tiny kernel merely outruns the call's return. */
-    if (ended_inside && work->end - work->start > LAUNCH_LATENCY)
+    if (ended_inside && work->end - work->start > BB_LAUNCH_LATENCY)
         return own;
     size_t ahead = (size_t)(own - jobs->recent.items) - count_ended_by(jobs, call->start);
     bool queue_is_full = work->end > call->start && ahead >= FULL_QUEUE;
     /* A copy from pageable memory first drains its stream, and may return before it starts. */
-    return queue_is_full || work->is_pageable ? last_to_end_in(jobs, track->process, call) : NULL;
+    return queue_is_full || bb_work_is_pageable(work) ? last_to_end_in(jobs, track->process, call)
+                                                      : NULL;
 }
 
-/* The job that `job` had to wait for; NULL if it waited only for its own launch. */
-static const struct bb_job *job_before(const struct bb_jobs *jobs, const struct bb_job *job)
+const struct bb_job *bb_jobs_before(const struct bb_jobs *jobs, const struct bb_job *job)
 {
     const struct bb_work *work = &job->work;
     /* Only a late start is put down to another stream, since unrelated work ends all the time. */
-    bool is_late = work->start - job->queued > LAUNCH_LATENCY;
+    bool is_late = work->start - job->queued > BB_LAUNCH_LATENCY;
     const struct bb_job *elsewhere = NULL;
     size_t at =
         BB_MIN(count_ended_by(jobs, work->start + CLOCK_SLACK), (size_t)(job - jobs->recent.items));
     for (int left = SEARCH_LIMIT; at > 0 && left > 0; left--) {
         const struct bb_job *earlier = &jobs->recent.items[--at];
         /* Where launches barely keep up, each kernel is queued just before the last one ends, yet
-         * the device idles between them. So the queue must explain more than the gap does. */
+         * the device idles between them. So the queue must explain more than the gap does. Work
+         * whose launch is unknown was queued if it follows closely. */
         int64_t gap = work->start - earlier->work.end;
-        if (earlier->work.end - job->queued <= gap)
+        if (job->thread ? earlier->work.end - job->queued <= gap : gap > BB_LAUNCH_LATENCY)
             break;
         if (earlier->work.start >= work->start || earlier->work.process != work->process)
             continue;
         if (earlier->work.stream == work->stream)
-            return elsewhere && gap > LAUNCH_LATENCY ? elsewhere : earlier;
+            return elsewhere && gap > BB_LAUNCH_LATENCY ? elsewhere : earlier;
         if (is_late && !elsewhere && earlier->called <= job->called)
             elsewhere = earlier;
     }
@@ -244,7 +246,7 @@ const struct bb_job *bb_jobs_step_back(const struct bb_jobs *jobs, const struct 
                                        int64_t *time)
 {
     const struct bb_job *current = *job;
-    *job = job_before(jobs, current);
+    *job = bb_jobs_before(jobs, current);
     int64_t start = *job ? BB_MIN((*job)->work.end, current->work.start) : current->queued;
     *time = BB_MIN(*time, start);
     return current;

@@ -1,10 +1,7 @@
-/* The critical path, and the other side of each wait. */
+/* The critical path through host and devices. */
 #pragma once
 
-#include "reduce/totals.h"
+#include "reduce/line.h"
 
-/* Adds the current stretch's path, which starts on `root`, to the totals. It is traced back from
- * `horizon`, up to which the tracks must have their spans. */
-void bb_path_settle(struct bb_totals *totals, const struct bb_catalog *catalog,
-                    const bb_track_list *tracks, struct bb_track *root, const struct bb_jobs *jobs,
-                    int64_t horizon);
+/* Adds the part of it that lies in the stretch. The line reaches on past that, to the horizon. */
+void bb_path_settle(struct bb_totals *totals, const bb_line *line, const struct bb_jobs *jobs);

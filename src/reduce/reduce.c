@@ -1,7 +1,9 @@
 #include "reduce/reduce.h"
 
 #include "base/clock.h"
+#include "reduce/devices.h"
 #include "reduce/path.h"
+#include "reduce/replay.h"
 #include "reduce/spans.h"
 
 /* A stretch is settled with this much of what follows in view. */
@@ -16,11 +18,12 @@
 
 struct bb_reducer {
     struct bb_catalog *catalog;
-    BB_VEC(uint32_t) parents; /* Of each process, by id less one. */
-    uint32_t thread_count;
+    BB_VEC(uint32_t) parents; /* Of each process, by id. */
     bb_track_list tracks;
     struct bb_track *root;
     struct bb_jobs jobs;
+    struct bb_devices devices;
+    struct bb_replay replay;
     struct bb_totals totals;
 };
 
@@ -29,7 +32,9 @@ struct bb_reducer *bb_reducer_create(struct bb_catalog *catalog)
     struct bb_reducer *reducer = bb_alloc(1, sizeof *reducer);
     reducer->catalog = catalog;
     bb_jobs_init(&reducer->jobs);
-    bb_totals_init(&reducer->totals, catalog->writer);
+    bb_devices_init(&reducer->devices);
+    bb_replay_init(&reducer->replay, catalog);
+    bb_totals_init(&reducer->totals, catalog);
     return reducer;
 }
 
@@ -48,22 +53,32 @@ void bb_reducer_destroy(struct bb_reducer *reducer)
     bb_vec_free(&reducer->tracks);
     bb_vec_free(&reducer->parents);
     bb_jobs_deinit(&reducer->jobs);
+    bb_devices_deinit(&reducer->devices);
+    bb_replay_deinit(&reducer->replay);
     bb_totals_deinit(&reducer->totals);
     free(reducer);
 }
 
+void bb_reducer_limit_wall(struct bb_reducer *reducer, int64_t start, int64_t end)
+{
+    reducer->totals.wall_start = reducer->replay.lanes.wall_start = start;
+    reducer->totals.wall_end = reducer->replay.lanes.wall_end = end;
+}
+
 uint32_t bb_reducer_add_process(struct bb_reducer *reducer, uint32_t parent)
 {
-    bb_vec_push(&reducer->parents, parent);
-    return (uint32_t)reducer->parents.count;
+    uint32_t id = bb_catalog_next_id(reducer->catalog, BB_SERIES_PROCESS);
+    while (reducer->parents.count <= id)
+        bb_vec_push(&reducer->parents, parent);
+    return id;
 }
 
 struct bb_track *bb_reducer_add_thread(struct bb_reducer *reducer, uint32_t process, bool is_main)
 {
     struct bb_track *track = bb_alloc(1, sizeof *track);
-    *track = (struct bb_track){ .id = ++reducer->thread_count,
+    *track = (struct bb_track){ .id = bb_catalog_next_id(reducer->catalog, BB_SERIES_THREAD),
                                 .process = process,
-                                .parent_process = reducer->parents.items[process - 1],
+                                .parent_process = reducer->parents.items[process],
                                 .is_main = is_main,
                                 .last_worked = INT64_MIN / 2 };
     bb_vec_push(&reducer->tracks, track);
@@ -81,8 +96,8 @@ void bb_track_add_segment(struct bb_track *track, struct bb_segment segment)
 {
     struct bb_segment *last = bb_vec_last(&track->segments);
     if (last && last->end == segment.start && last->stack == segment.stack &&
-        last->cause == segment.cause && last->peer == segment.peer &&
-        last->is_blocked == segment.is_blocked)
+        last->scope == segment.scope && last->cause == segment.cause &&
+        last->peer == segment.peer && last->is_blocked == segment.is_blocked)
         last->end = segment.end;
     else
         bb_vec_push(&track->segments, segment);
@@ -114,6 +129,23 @@ void bb_reducer_add_work(struct bb_reducer *reducer, struct bb_work work)
 {
     bb_vec_push(&reducer->jobs.recent,
                 (struct bb_job){ .work = work, .called = work.start, .queued = work.start });
+}
+
+void bb_reducer_add_link(struct bb_reducer *reducer, struct bb_link link)
+{
+    bb_replay_add_link(&reducer->replay, link);
+}
+
+void bb_reducer_add_visit(struct bb_reducer *reducer, const struct bb_track *track, uint32_t scope,
+                          int64_t ns)
+{
+    bb_totals_add_visit(&reducer->totals, track->id, scope, ns);
+}
+
+void bb_reducer_add_amount(struct bb_reducer *reducer, const struct bb_track *track,
+                           struct bb_amount amount)
+{
+    bb_totals_add_amount(&reducer->totals, track ? track->id : 0, &amount);
 }
 
 /* When the track made its first launch that is still worth waiting for, or INT64_MAX. Those before
@@ -173,26 +205,6 @@ static void lend_stacks(struct bb_reducer *reducer)
     }
 }
 
-static int by_start(const void *a, const void *b)
-{
-    const struct bb_job *const *left = a, *const *right = b;
-    return BB_COMPARE((*left)->work.start, (*right)->work.start);
-}
-
-static void count_jobs(struct bb_reducer *reducer, int64_t before)
-{
-    BB_VEC(struct bb_job *) due = { 0 };
-    bb_each(job, &reducer->jobs.recent)
-        if (!job->is_counted && job->work.start < before)
-            bb_vec_push(&due, job);
-    bb_vec_sort(&due, by_start);
-    bb_each(job, &due) {
-        bb_totals_add_job(&reducer->totals, *job);
-        (*job)->is_counted = true;
-    }
-    bb_vec_free(&due);
-}
-
 /* Counts what the track did before `end`, and drops it. */
 static void count_track(struct bb_totals *totals, struct bb_track *track, int64_t end)
 {
@@ -225,23 +237,43 @@ static bool keep_track(const struct bb_reducer *reducer, struct bb_track *track)
     return false;
 }
 
-static void settle(struct bb_reducer *reducer, int64_t end, int64_t horizon, int64_t jobs_before)
+static void follow_host_and_devices(struct bb_reducer *reducer, int64_t horizon, bool is_last)
+{
+    struct bb_totals *totals = &reducer->totals;
+    struct bb_line_request request = { .catalog = reducer->catalog,
+                                       .tracks = &reducer->tracks,
+                                       .track = reducer->root,
+                                       .start = BB_MAX(totals->start, totals->wall_start),
+                                       .end = BB_MIN(horizon, totals->wall_end),
+                                       .totals = totals };
+    bb_line line = reducer->root ? bb_line_follow(&request) : (bb_line){ 0 };
+    bb_line_explain_waits(totals, &reducer->tracks);
+    bb_path_settle(totals, &line, &reducer->jobs);
+    bb_replay_settle(&reducer->replay, &line, &reducer->tracks, &reducer->jobs, totals->end,
+                     is_last);
+    bb_devices_settle(&reducer->devices, &reducer->jobs, is_last ? INT64_MAX : totals->end,
+                      &request, &line);
+    bb_vec_free(&line);
+    for (int change = 0; change < BB_CHANGE_COUNT; change++)
+        bb_writer_put(totals->writer, BB_ROW_REPLAY, BB_TEXT(bb_change_name(change)),
+                      BB_NUMBER(BB_MAX(reducer->replay.saved_ns[change], 0)));
+}
+
+static void settle(struct bb_reducer *reducer, int64_t end, int64_t horizon, bool is_last)
 {
     struct bb_totals *totals = &reducer->totals;
     bb_totals_begin(totals, end);
     lend_stacks(reducer);
     bb_each(track, &reducer->tracks)
         bb_spans_build(*track, &reducer->jobs, horizon);
-    if (reducer->root)
-        bb_path_settle(totals, reducer->catalog, &reducer->tracks, reducer->root, &reducer->jobs,
-                       horizon);
-    count_jobs(reducer, jobs_before);
+    follow_host_and_devices(reducer, horizon, is_last);
     bb_each(track, &reducer->tracks)
         count_track(totals, *track, end);
     bb_totals_write(totals);
 
     bb_vec_keep(track, &reducer->tracks, keep_track(reducer, *track));
     bb_jobs_forget(&reducer->jobs, end - LOOKAHEAD);
+    bb_lanes_forget(&reducer->replay.lanes, end - LOOKAHEAD);
 }
 
 void bb_reducer_advance(struct bb_reducer *reducer, int64_t time)
@@ -259,7 +291,7 @@ void bb_reducer_advance(struct bb_reducer *reducer, int64_t time)
         if (job->work.end > horizon - LOOKAHEAD / 2)
             end = BB_MIN(end, BB_MAX(job->queued, oldest - LOOKAHEAD));
     if (end > reducer->totals.end)
-        settle(reducer, end, horizon, end);
+        settle(reducer, end, horizon, false);
 }
 
 void bb_reducer_finish(struct bb_reducer *reducer, int64_t time)
@@ -273,5 +305,5 @@ void bb_reducer_finish(struct bb_reducer *reducer, int64_t time)
             last->end = BB_MIN(last->end, time);
     }
     find_horizon(reducer, time, INT64_MAX);
-    settle(reducer, time, time, INT64_MAX);
+    settle(reducer, time, time, true);
 }

@@ -13,9 +13,13 @@ struct bb_reducer;
 /* One thread's events. */
 struct bb_track;
 
-/* The catalog must outlive the reducer. */
+/* One for each recording, made after its row. The catalog must outlive it. */
 struct bb_reducer *bb_reducer_create(struct bb_catalog *catalog);
 void bb_reducer_destroy(struct bb_reducer *reducer);
+
+/* Makes the wall time, and with it the critical path, idle time and replays, run only from `start`
+ * to `end`. All other totals still cover every event. Call it before the first advance. */
+void bb_reducer_limit_wall(struct bb_reducer *reducer, int64_t start, int64_t end);
 
 /* Returns the new process's id. The first is the root, whose `parent` is 0, and on whose main
  * thread the critical path starts. */
@@ -37,6 +41,17 @@ void bb_track_close(struct bb_track *track);
 
 /* In any order, and before or after its call. */
 void bb_reducer_add_work(struct bb_reducer *reducer, struct bb_work work);
+
+/* Before or after its call, but before the reducer advances far past that. */
+void bb_reducer_add_link(struct bb_reducer *reducer, struct bb_link link);
+
+/* The track has left a scope, `ns` after it entered. */
+void bb_reducer_add_visit(struct bb_reducer *reducer, const struct bb_track *track, uint32_t scope,
+                          int64_t ns);
+
+/* `track` may be NULL. */
+void bb_reducer_add_amount(struct bb_reducer *reducer, const struct bb_track *track,
+                           struct bb_amount amount);
 
 /* Promises that each open track's segments reach `time`. Writes whatever is settled by then. */
 void bb_reducer_advance(struct bb_reducer *reducer, int64_t time);

@@ -87,11 +87,13 @@ void bb_spans_build(struct bb_track *track, const struct bb_jobs *jobs, int64_t 
         struct bb_span span = {
             .segment = { .start = BB_MAX(call->start, builder.time),
                          .end = BB_MIN(call->end, horizon),
-                         .stack = call->stack },
+                         .stack = call->stack,
+                         .scope = call->scope },
         };
         if (span.segment.start >= span.segment.end)
             continue;
         span.awaited = bb_jobs_awaited_by(jobs, track, call);
+        call->has_waited = span.awaited != NULL;
         if (!span.awaited && !bb_call_may_wait(call->kind))
             continue;
         copy_segments_until(&builder, span.segment.start);

@@ -12,7 +12,7 @@
 /* Past this size only totals are written. */
 #define EVENT_BYTES_LIMIT (INT64_C(1) << 30)
 
-enum { MAX_KEYS = 6, MAX_VALUES = 3 };
+enum { MAX_KEYS = 6, MAX_VALUES = 7 };
 
 /* A row of any table of totals: its key's columns, then its values', in the table's order. */
 struct sum {
@@ -20,23 +20,32 @@ struct sum {
         uint32_t column[MAX_KEYS];
     } key;
     int64_t values[MAX_VALUES];
+    int64_t least, most; /* Of the first value. */
+    double real;         /* Its squares, or an amount. */
 };
 
 static const struct {
     enum bb_row row;
     int keys, values;
+    bool has_extremes, has_real;
 } tables[BB_TOTAL_COUNT] = {
-    [BB_TOTAL_THREAD] = { BB_ROW_THREAD_TIME, 3, 1 }, [BB_TOTAL_PATH] = { BB_ROW_PATH_TIME, 5, 1 },
-    [BB_TOTAL_WAIT] = { BB_ROW_WAIT_TIME, 6, 1 },     [BB_TOTAL_API] = { BB_ROW_API_TIME, 3, 2 },
-    [BB_TOTAL_GPU] = { BB_ROW_GPU_TIME, 4, 3 },
+    [BB_TOTAL_THREAD] = { BB_ROW_THREAD_TIME, 4, 1, false, false },
+    [BB_TOTAL_PATH] = { BB_ROW_PATH_TIME, 6, 1, false, false },
+    [BB_TOTAL_WAIT] = { BB_ROW_WAIT_TIME, 6, 1, false, false },
+    [BB_TOTAL_API] = { BB_ROW_API_TIME, 4, 3, true, true },
+    [BB_TOTAL_GPU] = { BB_ROW_GPU_TIME, 5, 7, true, true },
+    [BB_TOTAL_KERNEL] = { BB_ROW_KERNEL_TIME, 4, 2, false, false },
+    [BB_TOTAL_SCOPE] = { BB_ROW_SCOPE_TIME, 2, 2, false, false },
+    [BB_TOTAL_IDLE] = { BB_ROW_IDLE_TIME, 6, 1, false, false },
+    [BB_TOTAL_AMOUNT] = { BB_ROW_AMOUNT, 5, 1, false, true },
 };
 
-enum activity { BUSY, KERNEL, COMPUTE, COMM, COPY, ACTIVITY_COUNT };
+enum activity { BUSY, KERNEL, COMPUTE, COMM, COPY, KERNEL_OR_COPY, ACTIVITY_COUNT };
 
 static const unsigned activities_of[BB_OPERATION_KIND_COUNT] = {
-    [BB_OPERATION_KERNEL] = 1 << BUSY | 1 << KERNEL | 1 << COMPUTE,
-    [BB_OPERATION_COLLECTIVE] = 1 << BUSY | 1 << KERNEL | 1 << COMM,
-    [BB_OPERATION_COPY] = 1 << BUSY | 1 << COPY,
+    [BB_OPERATION_KERNEL] = 1 << BUSY | 1 << KERNEL | 1 << KERNEL_OR_COPY | 1 << COMPUTE,
+    [BB_OPERATION_COLLECTIVE] = 1 << BUSY | 1 << KERNEL | 1 << KERNEL_OR_COPY | 1 << COMM,
+    [BB_OPERATION_COPY] = 1 << BUSY | 1 << KERNEL_OR_COPY | 1 << COPY,
     [BB_OPERATION_FILL] = 1 << BUSY,
 };
 
@@ -53,11 +62,13 @@ struct occupancy {
     } stretch;
 };
 
-void bb_totals_init(struct bb_totals *totals, struct bb_writer *writer)
+void bb_totals_init(struct bb_totals *totals, struct bb_catalog *catalog)
 {
-    *totals = (struct bb_totals){ .writer = writer,
+    *totals = (struct bb_totals){ .catalog = catalog,
+                                  .writer = catalog->writer,
+                                  .wall_end = INT64_MAX,
                                   .occupancies = BB_MAP_OF(struct occupancy),
-                                  .window = 1,
+                                  .window = bb_catalog_next_id(catalog, BB_SERIES_WINDOW),
                                   .keeps_events = true };
     for (int table = 0; table < BB_TOTAL_COUNT; table++)
         totals->sums[table] = BB_MAP_OF(struct sum);
@@ -77,7 +88,7 @@ void bb_totals_begin(struct bb_totals *totals, int64_t end)
     int64_t length = totals->window_start / WINDOW_SHARE_OF_RUN;
     if (totals->start - totals->window_start < BB_CLAMP(length, SHORTEST_WINDOW, LONGEST_WINDOW))
         return;
-    totals->window++;
+    totals->window = bb_catalog_next_id(totals->catalog, BB_SERIES_WINDOW);
     totals->window_start = totals->start;
     if (totals->keeps_events && bb_writer_size(totals->writer) > EVENT_BYTES_LIMIT) {
         totals->keeps_events = false;
@@ -91,13 +102,19 @@ void bb_totals_begin(struct bb_totals *totals, int64_t end)
 static void write_sums(struct bb_totals *totals, enum bb_total table)
 {
     bb_map_each(struct sum, sum, &totals->sums[table]) {
-        int64_t columns[1 + MAX_KEYS + MAX_VALUES] = { totals->window };
+        struct bb_value columns[1 + MAX_KEYS + MAX_VALUES + 3] = { BB_NUMBER(totals->window) };
         size_t count = 1;
         for (int i = 0; i < tables[table].keys; i++)
-            columns[count++] = sum->key.column[i];
+            columns[count++].number = sum->key.column[i];
         for (int i = 0; i < tables[table].values; i++)
-            columns[count++] = sum->values[i];
-        bb_writer_put_numbers(totals->writer, tables[table].row, columns, count);
+            columns[count++].number = sum->values[i];
+        if (tables[table].has_extremes) {
+            columns[count++].number = sum->least;
+            columns[count++].number = sum->most;
+        }
+        if (tables[table].has_real)
+            columns[count++] = (struct bb_value)BB_REAL(sum->real);
+        bb_writer_put_values(totals->writer, tables[table].row, columns, count);
     }
     bb_map_free(&totals->sums[table]);
 }
@@ -111,24 +128,37 @@ void bb_totals_write(struct bb_totals *totals)
         if (each->stretch.is_used)
             bb_writer_put_all(totals->writer, BB_ROW_DEVICE_TIME, totals->window, each->key.device,
                               each->key.stream, ns[BUSY], ns[KERNEL], ns[COMPUTE], ns[COMM],
-                              ns[COPY], each->stretch.first, each->stretch.last);
+                              ns[COPY], ns[KERNEL_OR_COPY], each->stretch.first,
+                              each->stretch.last);
         memset(&each->stretch, 0, sizeof each->stretch);
     }
     bb_writer_put_all(totals->writer, BB_ROW_WINDOW, totals->window, totals->window_start,
                       totals->end, totals->keeps_events);
-    bb_writer_put_all(totals->writer, BB_ROW_PROGRESS, totals->end);
+    bb_writer_put_all(totals->writer, BB_ROW_PROGRESS, totals->wall_start,
+                      BB_CLAMP(totals->end, totals->wall_start, totals->wall_end) -
+                          totals->wall_start);
 }
 
 static void add(struct bb_totals *totals, enum bb_total table, struct sum amount)
 {
-    struct sum *sum = bb_map_put(&totals->sums[table], &amount.key, NULL);
-    for (int i = 0; i < MAX_VALUES; i++)
+    bool added;
+    struct sum *sum = bb_map_put(&totals->sums[table], &amount.key, &added);
+    for (int i = 0; i < tables[table].values; i++)
         sum->values[i] += amount.values[i];
+    int64_t ns = amount.values[0];
+    sum->least = added ? ns : BB_MIN(sum->least, ns);
+    sum->most = BB_MAX(sum->most, ns);
+    sum->real += tables[table].has_extremes ? (double)ns * (double)ns : amount.real;
 }
 
-static int64_t inside_stretch(const struct bb_totals *totals, const struct bb_segment *segment)
+static void add_inside_wall(struct bb_totals *totals, enum bb_total table, struct sum_key key,
+                            const struct bb_segment *segment)
 {
-    return BB_MIN(segment->end, totals->end) - BB_MAX(segment->start, totals->start);
+    int64_t start = BB_MAX(totals->start, totals->wall_start);
+    int64_t end = BB_MIN(totals->end, totals->wall_end);
+    int64_t ns = BB_MIN(segment->end, end) - BB_MAX(segment->start, start);
+    if (ns > 0)
+        add(totals, table, (struct sum){ .key = key, .values = { ns } });
 }
 
 void bb_totals_add_thread(struct bb_totals *totals, uint32_t thread,
@@ -137,20 +167,19 @@ void bb_totals_add_thread(struct bb_totals *totals, uint32_t thread,
     int64_t ns = BB_MIN(segment->end, totals->end) - segment->start;
     if (ns <= 0)
         return;
-    add(totals, BB_TOTAL_THREAD,
-        (struct sum){ { { thread, segment->stack, segment->cause } }, { ns } });
+    struct sum_key key = { { thread, segment->stack, segment->scope, segment->cause } };
+    add(totals, BB_TOTAL_THREAD, (struct sum){ .key = key, .values = { ns } });
     if (totals->keeps_events)
         bb_writer_put_all(totals->writer, BB_ROW_THREAD_EVENT, segment->start, ns, thread,
-                          segment->stack, segment->cause);
+                          segment->stack, segment->scope, segment->cause);
 }
 
 void bb_totals_add_path(struct bb_totals *totals, uint32_t thread, const struct bb_segment *segment,
                         uint32_t waiter_stack, uint32_t operation)
 {
-    struct sum_key key = { { thread, segment->stack, segment->cause, waiter_stack, operation } };
-    int64_t ns = inside_stretch(totals, segment);
-    if (ns > 0)
-        add(totals, BB_TOTAL_PATH, (struct sum){ key, { ns } });
+    struct sum_key key = { { thread, segment->stack, segment->scope, segment->cause, waiter_stack,
+                             operation } };
+    add_inside_wall(totals, BB_TOTAL_PATH, key, segment);
 }
 
 void bb_totals_add_wait(struct bb_totals *totals, uint32_t waiter, const struct bb_segment *wait,
@@ -158,19 +187,31 @@ void bb_totals_add_wait(struct bb_totals *totals, uint32_t waiter, const struct 
 {
     struct sum_key key = { { waiter, wait->stack, wait->cause, thread, segment->stack,
                              segment->cause } };
-    int64_t ns = inside_stretch(totals, segment);
-    if (ns > 0)
-        add(totals, BB_TOTAL_WAIT, (struct sum){ key, { ns } });
+    add_inside_wall(totals, BB_TOTAL_WAIT, key, segment);
+}
+
+void bb_totals_add_idle(struct bb_totals *totals, uint32_t device, uint32_t thread,
+                        const struct bb_segment *segment, enum bb_idle_reason reason)
+{
+    struct sum_key key = { { device, thread, segment->stack, segment->scope, segment->cause,
+                             reason } };
+    add_inside_wall(totals, BB_TOTAL_IDLE, key, segment);
+}
+
+void bb_totals_add_idle_past(struct bb_totals *totals, uint32_t device)
+{
+    bb_writer_put_all(totals->writer, BB_ROW_IDLE_SO_FAR, device);
 }
 
 void bb_totals_add_call(struct bb_totals *totals, uint32_t thread, const struct bb_call *call)
 {
     int64_t ns = call->end - call->start;
+    struct sum_key key = { { thread, call->stack, call->scope, call->operation } };
     add(totals, BB_TOTAL_API,
-        (struct sum){ { { thread, call->stack, call->operation } }, { ns, 1 } });
+        (struct sum){ .key = key, .values = { ns, 1, call->has_waited ? ns : 0 } });
     if (totals->keeps_events)
         bb_writer_put_all(totals->writer, BB_ROW_API_EVENT, call->start, ns, thread, call->stack,
-                          call->operation, call->correlation);
+                          call->scope, call->operation, call->correlation);
 }
 
 static void occupy(struct bb_totals *totals, struct occupancy_key key, const struct bb_work *work)
@@ -193,12 +234,36 @@ void bb_totals_add_job(struct bb_totals *totals, const struct bb_job *job)
 {
     const struct bb_work *work = &job->work;
     int64_t ns = work->end - work->start;
-    struct sum_key key = { { job->thread, job->stack, work->operation, work->stream } };
-    add(totals, BB_TOTAL_GPU, (struct sum){ key, { ns, 1, work->bytes } });
+    struct sum_key key = { { job->thread, job->stack, job->scope, work->operation, work->stream } };
+    add(totals, BB_TOTAL_GPU,
+        (struct sum){ .key = key,
+                      .values = { ns, 1, work->bytes, job->is_from_graph, job->delay_ns,
+                                  job->held_by_default_ns, job->held_by_event_ns } });
     occupy(totals, (struct occupancy_key){ work->device, 0 }, work);
     occupy(totals, (struct occupancy_key){ work->device, work->stream }, work);
     if (totals->keeps_events)
         bb_writer_put_all(totals->writer, BB_ROW_GPU_EVENT, work->start, ns, job->thread,
-                          job->stack, work->operation, work->correlation, work->stream, work->bytes,
-                          work->geometry);
+                          job->stack, job->scope, work->operation, work->correlation, work->stream,
+                          work->bytes, work->geometry);
+}
+
+void bb_totals_add_kernel(struct bb_totals *totals, const struct bb_work *work,
+                          enum bb_company company)
+{
+    struct sum_key key = { { work->device, work->operation, work->geometry, company } };
+    add(totals, BB_TOTAL_KERNEL,
+        (struct sum){ .key = key, .values = { work->end - work->start, 1 } });
+}
+
+void bb_totals_add_visit(struct bb_totals *totals, uint32_t thread, uint32_t scope, int64_t ns)
+{
+    add(totals, BB_TOTAL_SCOPE, (struct sum){ .key = { { thread, scope } }, .values = { ns, 1 } });
+}
+
+void bb_totals_add_amount(struct bb_totals *totals, uint32_t thread, const struct bb_amount *amount)
+{
+    struct sum_key key = { { amount->metric, thread, amount->stack, amount->scope,
+                             amount->operation } };
+    add(totals, BB_TOTAL_AMOUNT,
+        (struct sum){ .key = key, .values = { 1 }, .real = amount->value });
 }

@@ -10,19 +10,25 @@ enum bb_total {
     BB_TOTAL_WAIT,
     BB_TOTAL_API,
     BB_TOTAL_GPU,
+    BB_TOTAL_KERNEL,
+    BB_TOTAL_SCOPE,
+    BB_TOTAL_IDLE,
+    BB_TOTAL_AMOUNT,
     BB_TOTAL_COUNT,
 };
 
 struct bb_totals {
+    struct bb_catalog *catalog;
     struct bb_writer *writer;
     struct bb_map sums[BB_TOTAL_COUNT];
     struct bb_map occupancies;
     int64_t start, end; /* The stretch that is being settled. */
+    int64_t wall_start, wall_end;
     int64_t window, window_start;
     bool keeps_events;
 };
 
-void bb_totals_init(struct bb_totals *totals, struct bb_writer *writer);
+void bb_totals_init(struct bb_totals *totals, struct bb_catalog *catalog);
 void bb_totals_deinit(struct bb_totals *totals);
 
 /* A stretch begins where the last one ended. */
@@ -33,12 +39,22 @@ void bb_totals_write(struct bb_totals *totals);
 void bb_totals_add_thread(struct bb_totals *totals, uint32_t thread,
                           const struct bb_segment *segment);
 
-/* These two take the part of `segment` that lies inside the stretch. */
+/* These three take the part of `segment` that lies inside the stretch and the wall time. */
 void bb_totals_add_path(struct bb_totals *totals, uint32_t thread, const struct bb_segment *segment,
                         uint32_t waiter_stack, uint32_t operation);
 void bb_totals_add_wait(struct bb_totals *totals, uint32_t waiter, const struct bb_segment *wait,
                         uint32_t thread, const struct bb_segment *segment);
+void bb_totals_add_idle(struct bb_totals *totals, uint32_t device, uint32_t thread,
+                        const struct bb_segment *segment, enum bb_idle_reason reason);
 
-/* Calls and jobs count whole. Jobs must come in the order of their starts. */
+/* For a new device: it was idle in all earlier stretches, for the reasons of the critical path. */
+void bb_totals_add_idle_past(struct bb_totals *totals, uint32_t device);
+
+/* These count whole. A device's jobs must come in the order of their starts. */
 void bb_totals_add_call(struct bb_totals *totals, uint32_t thread, const struct bb_call *call);
 void bb_totals_add_job(struct bb_totals *totals, const struct bb_job *job);
+void bb_totals_add_kernel(struct bb_totals *totals, const struct bb_work *work,
+                          enum bb_company company);
+void bb_totals_add_visit(struct bb_totals *totals, uint32_t thread, uint32_t scope, int64_t ns);
+void bb_totals_add_amount(struct bb_totals *totals, uint32_t thread,
+                          const struct bb_amount *amount);

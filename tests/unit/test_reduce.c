@@ -38,8 +38,8 @@ static struct bb_track *begin(struct run *run)
         stack = bb_catalog_stack(catalog, stack, bb_catalog_marker(catalog, "frame"));
     run->kernel = bb_catalog_operation(catalog, BB_OPERATION_KERNEL, "kernel");
     run->reducer = bb_reducer_create(catalog);
-    bb_writer_put_all(run->scratch.writer, BB_ROW_DEVICE, 1, 1, 0, 0, 0);
-    bb_writer_put_all(run->scratch.writer, BB_ROW_STREAM, 1, 1, 1, 7, 0);
+    bb_catalog_store_device(catalog, &(struct bb_device){ .id = 1, .process = 1 });
+    bb_catalog_store_stream(catalog, &(struct bb_stream){ .id = 1, .device = 1, .process = 1 });
     return add_process(run, 0);
 }
 
@@ -70,7 +70,13 @@ static void spend(struct bb_track *track, int64_t start, int64_t end, enum bb_ca
 static void launch(struct run *run, struct bb_track *track, int64_t time, int64_t start,
                    int64_t end)
 {
-    struct bb_call call = { time, time, 2, run->kernel, ++run->correlation, BB_CALL_LAUNCH, true };
+    struct bb_call call = { .start = time,
+                            .end = time,
+                            .stack = 2,
+                            .operation = run->kernel,
+                            .correlation = ++run->correlation,
+                            .kind = BB_CALL_LAUNCH,
+                            .has_queued = true };
     bb_reducer_add_call(run->reducer, track, call);
     bb_reducer_add_work(run->reducer, (struct bb_work){ .start = start,
                                                         .end = end,
@@ -83,7 +89,12 @@ static void launch(struct run *run, struct bb_track *track, int64_t time, int64_
 
 static void synchronize(struct run *run, struct bb_track *track, int64_t start, int64_t end)
 {
-    struct bb_call call = { start, end, 3, run->kernel, ++run->correlation, BB_CALL_SYNC, false };
+    struct bb_call call = { .start = start,
+                            .end = end,
+                            .stack = 3,
+                            .operation = run->kernel,
+                            .correlation = ++run->correlation,
+                            .kind = BB_CALL_SYNC };
     bb_reducer_add_call(run->reducer, track, call);
 }
 

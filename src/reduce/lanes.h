@@ -1,0 +1,38 @@
+/* The devices' side of a replay: streams, and what orders one against another. */
+#pragma once
+
+#include "profile/catalog.h"
+#include "reduce/jobs.h"
+#include "reduce/moment.h"
+
+struct bb_lanes {
+    const struct bb_catalog *catalog;
+    int64_t wall_start, wall_end; /* Changes apply only between these. */
+    struct bb_map lanes, events, copy_engines;
+};
+
+void bb_lanes_init(struct bb_lanes *lanes, const struct bb_catalog *catalog);
+void bb_lanes_deinit(struct bb_lanes *lanes);
+
+/* Runs a job that the host queued at `launch`, and notes in it what held it back. Jobs, and links
+ * among them, must come in the order of their calls. */
+void bb_lanes_run(struct bb_lanes *lanes, const struct bb_jobs *jobs, struct bb_job *job,
+                  const struct bb_moment *launch);
+void bb_lanes_link(struct bb_lanes *lanes, const struct bb_link *link);
+
+/* When the job ended, or NULL if it has not been run or is forgotten. */
+const struct bb_moment *bb_lanes_end_of(const struct bb_lanes *lanes, const struct bb_job *job);
+
+/* When all that a synchronization needs had ended, whether or not it had to wait for that. `link`
+ * may be NULL. */
+struct bb_moment bb_lanes_needed_by(const struct bb_lanes *lanes, uint32_t process,
+                                    const struct bb_call *call, const struct bb_link *link);
+
+/* Makes the host's moment wait for all that the devices have done by then. */
+void bb_lanes_drain(const struct bb_lanes *lanes, struct bb_moment *host);
+
+/* Drops what is known of single jobs that ended by `time`. */
+void bb_lanes_forget(struct bb_lanes *lanes, int64_t time);
+
+/* Whether the work is a copy that BB_CHANGE_NO_SMALL_COPIES removes. */
+bool bb_work_is_small_copy(const struct bb_work *work);

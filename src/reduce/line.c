@@ -1,0 +1,61 @@
+#include "reduce/line.h"
+
+#include "reduce/crossing.h"
+
+struct follower {
+    const struct bb_line_request *request;
+    bb_line line;
+};
+
+static void add_waits(struct bb_totals *totals, const struct bb_track *track,
+                      const struct bb_span *span, const struct bb_wait *waits)
+{
+    for (; waits; waits = waits->outer)
+        bb_totals_add_wait(totals, waits->track->id, waits->segment, track->id, &span->segment);
+}
+
+static void add_piece(void *context, const struct bb_track *track, const struct bb_span *span,
+                      const struct bb_wait *waits)
+{
+    struct follower *follower = context;
+    const struct bb_line_request *request = follower->request;
+    if (request->totals)
+        add_waits(request->totals, track, span, waits);
+    struct bb_piece piece = { *span, track->id, track->process, 0 };
+    bool has_line = bb_catalog_has_user_line(request->catalog, span->segment.stack);
+    for (; waits && !has_line; waits = waits->outer) {
+        has_line = bb_catalog_has_user_line(request->catalog, waits->segment->stack);
+        piece.waiter_stack = has_line ? waits->segment->stack : 0;
+    }
+    bb_vec_push(&follower->line, piece);
+}
+
+bb_line bb_line_follow(const struct bb_line_request *request)
+{
+    struct follower follower = { .request = request };
+    bb_crossing_follow(&(struct bb_crossing){ request->tracks, add_piece, &follower },
+                       request->track, request->start, request->end);
+    return follower.line;
+}
+
+/* Only the outermost wait: those that it leads through have rows of their own, or need none. */
+static void add_first_wait(void *totals, const struct bb_track *track, const struct bb_span *span,
+                           const struct bb_wait *waits)
+{
+    while (waits && waits->outer)
+        waits = waits->outer;
+    add_waits(totals, track, span, waits);
+}
+
+void bb_line_explain_waits(struct bb_totals *totals, const bb_track_list *tracks)
+{
+    struct bb_crossing crossing = { tracks, add_first_wait, totals };
+    bb_each(track, tracks) {
+        bb_each(span, &(*track)->spans) {
+            const struct bb_segment *wait = &span->segment;
+            if (wait->is_blocked && wait->start < totals->end &&
+                (wait->cause == BB_CAUSE_GIL || wait->cause == BB_CAUSE_DATA))
+                bb_crossing_explain(&crossing, *track, wait);
+        }
+    }
+}
