@@ -7,19 +7,33 @@
 #define NOTABLE_SHARE 0.05
 #define NOTABLE_COUNT 20
 
+static struct bb_phrase say_busy(const struct bb_analysis *analysis)
+{
+    const struct bb_profile *profile = &analysis->profile;
+    int64_t busiest_ns = 0, count = 0;
+    for (size_t id = 1; id < profile->devices.count; id++) {
+        const struct bb_device_facts *device = &analysis->gpu.devices[id];
+        bb_id run = profile->processes.items[profile->devices.items[id].process].run;
+        if (run == analysis->ranks.shown && device->has_run) {
+            busiest_ns = BB_MAX(busiest_ns, device->wall_ns - device->idle_ns);
+            count++;
+        }
+    }
+    if (count == 0)
+        return (struct bb_phrase){ "" };
+    return bb_say(" The %sGPU was busy for %s.", count > 1 ? "busiest " : "",
+                  bb_say_percent(BB_MIN(bb_share(busiest_ns, analysis->verdict.ns), 1)).text);
+}
+
 static char *write_headline(const struct bb_analysis *analysis)
 {
     const struct bb_verdict *verdict = &analysis->verdict;
     if (verdict->ns == 0)
         return bb_strdup("Nothing has been recorded yet.");
     double share = bb_share(verdict->causes.ns[verdict->cause], verdict->ns);
-    double busy = bb_share(analysis->gpu.busiest_ns, verdict->ns);
-    struct bb_phrase gpu =
-        bb_say(" The %sGPU was busy for %s.", analysis->profile.devices.count > 2 ? "busiest " : "",
-               bb_say_percent(BB_MIN(busy, 1)).text);
+    struct bb_phrase gpu = say_busy(analysis);
     return bb_format("Bound by %s: %s of %s.%s", bb_cause_texts[verdict->cause].phrase,
-                     bb_say_percent(share).text, bb_say_time(verdict->ns).text,
-                     analysis->gpu.is_measured ? gpu.text : "");
+                     bb_say_percent(share).text, bb_say_time(verdict->ns).text, gpu.text);
 }
 
 static void gather_notes(struct bb_analysis *analysis)
@@ -53,9 +67,11 @@ bool bb_analysis_read(const char *path, struct bb_analysis *out, struct bb_error
     *out = (struct bb_analysis){ 0 };
     if (!bb_profile_read(path, &out->profile, err))
         return false;
+    out->ranks = bb_ranks_choose(&out->profile);
     out->sites = bb_sites_find(&out->profile);
     bb_gpu_analysis_init(&out->gpu, &out->profile, out->sites);
-    bb_verdict_init(&out->verdict, &out->profile, out->sites, &out->gpu);
+    bb_verdict_init(&out->verdict, &out->profile, out->sites);
+    out->gains = bb_gains_find(&out->profile, out->ranks.shown, out->sites, &out->verdict);
     out->headline = write_headline(out);
     bb_findings_add(out);
     gather_notes(out);
@@ -64,8 +80,11 @@ bool bb_analysis_read(const char *path, struct bb_analysis *out, struct bb_error
 
 void bb_analysis_deinit(struct bb_analysis *analysis)
 {
-    bb_each(finding, &analysis->findings)
+    bb_each(finding, &analysis->findings) {
+        free(finding->evidence);
+        free(finding->remedy);
         free(finding->text);
+    }
     bb_each(note, &analysis->notes)
         free(*note);
     bb_vec_free(&analysis->findings);
@@ -73,6 +92,7 @@ void bb_analysis_deinit(struct bb_analysis *analysis)
     free(analysis->headline);
     bb_verdict_deinit(&analysis->verdict);
     bb_gpu_analysis_deinit(&analysis->gpu);
+    bb_vec_free(&analysis->ranks.rows);
     free(analysis->sites);
     bb_profile_deinit(&analysis->profile);
 }

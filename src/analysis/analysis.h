@@ -1,11 +1,15 @@
 /* All that reports say of a profile. */
 #pragma once
 
-#include "analysis/verdict.h"
+#include "analysis/gains.h"
+#include "analysis/gpu.h"
+#include "analysis/ranks.h"
 
 struct bb_finding {
+    const char *kind;
     enum bb_cause cause;
-    char *text;
+    char *evidence, *remedy;
+    char *text;     /* Both of those, and the gain. */
     bb_id frame;    /* Where to act, or 0. */
     double speedup; /* An upper bound for the part that is judged, or NAN. */
 };
@@ -13,10 +17,12 @@ struct bb_finding {
 struct bb_analysis {
     struct bb_profile profile;
     struct bb_site_facts *sites; /* By stack. */
+    struct bb_ranks ranks;
     struct bb_gpu_analysis gpu;
     struct bb_verdict verdict;
+    struct bb_gains gains;
     char *headline;                     /* The verdict as a sentence or two. */
-    BB_VEC(struct bb_finding) findings; /* The most important first. */
+    BB_VEC(struct bb_finding) findings; /* The largest gain first. */
     BB_VEC(char *) notes;               /* What the profile lacks. */
 };
 
@@ -28,5 +34,5 @@ void bb_analysis_deinit(struct bb_analysis *analysis);
 
 static inline const struct bb_run_row *bb_analysis_run(const struct bb_analysis *analysis)
 {
-    return &analysis->profile.runs.items[0];
+    return &analysis->profile.runs.items[analysis->ranks.shown];
 }

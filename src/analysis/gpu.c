@@ -1,41 +1,90 @@
 #include "analysis/gpu.h"
 
-#include "analysis/tally.h"
-
 #include <math.h>
 
-bool bb_operation_is_kernel(const struct bb_operation_row *operation)
+static void sum_by_kind(struct bb_gpu_analysis *gpu, const struct bb_profile *profile)
 {
-    return operation->kind == BB_OPERATION_KERNEL || operation->kind == BB_OPERATION_COLLECTIVE;
-}
-
-static int by_time(const void *a, const void *b)
-{
-    const struct bb_operation_total *left = a, *right = b;
-    return left->ns != right->ns ? BB_COMPARE(right->ns, left->ns)
-                                 : BB_COMPARE(left->operation, right->operation);
-}
-
-static bb_operation_totals sum_by_operation(const struct bb_profile *profile,
-                                            const struct bb_site_facts *sites,
-                                            const bb_work_rows *rows)
-{
-    size_t count = profile->operations.count;
-    bb_operation_totals totals = { bb_alloc(count, sizeof *totals.items), count, count };
-    BB_AUTO_FREE struct bb_tally *places = bb_alloc(count, sizeof *places);
-    bb_each(row, rows) {
-        struct bb_operation_total *total = &totals.items[row->operation];
-        total->operation = row->operation;
-        total->ns += row->ns;
-        total->calls += row->calls;
-        total->bytes += row->bytes;
-        bb_tally_add(&places[row->operation], sites[row->stack].frame, row->ns);
+    bb_each(row, &profile->gpu_time) {
+        const struct bb_operation_row *operation = &profile->operations.items[row->operation];
+        if (bb_operation_is_kernel(operation))
+            bb_work_sum_add(&gpu->kernels, row);
+        else
+            bb_work_sum_add(operation->kind == BB_OPERATION_COPY ? &gpu->copies : &gpu->fills, row);
     }
-    for (size_t id = 0; id < count; id++)
-        totals.items[id].frame = bb_tally_finish(&places[id]).id;
-    bb_vec_keep(total, &totals, total->calls > 0);
-    bb_vec_sort(&totals, by_time);
-    return totals;
+}
+
+static void describe_devices(struct bb_gpu_analysis *gpu, const struct bb_profile *profile)
+{
+    BB_AUTO_FREE int64_t *kernel_ns = bb_alloc(profile->devices.count, sizeof *kernel_ns);
+    bb_each(row, &profile->kernel_time)
+        kernel_ns[row->device] += row->ns;
+    int64_t any_kernel_ns = 0;
+    for (size_t id = 1; id < profile->devices.count; id++) {
+        const struct bb_device_row *device = &profile->devices.items[id];
+        int64_t wall_ns =
+            profile->runs.items[profile->processes.items[device->process].run].wall_ns;
+        gpu->devices[id] = (struct bb_device_facts){
+            .wall_ns = wall_ns,
+            .comm_overlapped_ns = device->compute_ns + device->comm_ns - device->kernel_ns,
+            .copy_overlapped_ns = device->kernel_ns + device->copy_ns - device->kernel_or_copy_ns,
+            .concurrency = device->kernel_ns ? bb_share(kernel_ns[id], device->kernel_ns) : NAN,
+        };
+        any_kernel_ns += device->kernel_ns;
+    }
+    gpu->concurrency = any_kernel_ns ? bb_share(gpu->kernels.ns, any_kernel_ns) : NAN;
+}
+
+static int by_idle_time(const void *a, const void *b)
+{
+    const struct bb_idling *left = a, *right = b;
+    return left->ns != right->ns ? BB_COMPARE(right->ns, left->ns)
+                                 : BB_COMPARE(left->key.frame, right->key.frame);
+}
+
+static void explain_idling(struct bb_gpu_analysis *gpu, const struct bb_profile *profile,
+                           const struct bb_site_facts *sites)
+{
+    struct bb_map idlings = BB_MAP_OF(struct bb_idling);
+    bb_each(row, &profile->idle_time) {
+        struct bb_device_facts *device = &gpu->devices[row->device];
+        device->idle_ns += row->ns;
+        device->idle_causes.ns[row->cause] += row->ns;
+        device->idle_reasons_ns[row->reason] += row->ns;
+        gpu->idle_causes.ns[row->cause] += row->ns;
+        struct bb_idling_key key = { row->device, sites[row->stack].frame, row->cause,
+                                     row->reason };
+        ((struct bb_idling *)bb_map_put(&idlings, &key, NULL))->ns += row->ns;
+    }
+    bb_map_each(struct bb_idling, idling, &idlings)
+        bb_vec_push(&gpu->idlings, *idling);
+    bb_map_free(&idlings);
+    bb_vec_sort(&gpu->idlings, by_idle_time);
+}
+
+static int by_busy_time(const void *a, const void *b)
+{
+    const struct bb_stream_facts *left = a, *right = b;
+    return left->busy_ns != right->busy_ns ? BB_COMPARE(right->busy_ns, left->busy_ns)
+                                           : BB_COMPARE(left->id, right->id);
+}
+
+static void describe_streams(struct bb_gpu_analysis *gpu, const struct bb_profile *profile)
+{
+    bb_each(stream, &profile->streams)
+        bb_vec_push(&gpu->streams, (struct bb_stream_facts){ .id = stream - profile->streams.items,
+                                                             .busy_ns = stream->busy_ns });
+    bb_each(row, &profile->gpu_time) {
+        struct bb_stream_facts *stream = &gpu->streams.items[row->stream];
+        gpu->devices[profile->streams.items[row->stream].device].has_run = true;
+        stream->calls += row->calls;
+        stream->held_by_default_ns += row->held_by_default_ns;
+        stream->held_by_event_ns += row->held_by_event_ns;
+    }
+    bb_each(stream, &gpu->streams)
+        if (!profile->streams.items[stream->id].kind)
+            stream->held_by_default_ns = BB_UNKNOWN;
+    bb_vec_keep(stream, &gpu->streams, stream->id && stream->calls);
+    bb_vec_sort(&gpu->streams, by_busy_time);
 }
 
 void bb_gpu_analysis_init(struct bb_gpu_analysis *gpu, const struct bb_profile *profile,
@@ -43,30 +92,23 @@ void bb_gpu_analysis_init(struct bb_gpu_analysis *gpu, const struct bb_profile *
 {
     *gpu = (struct bb_gpu_analysis){
         .is_measured = profile->api_time.count > 0 || profile->gpu_time.count > 0,
-        .work = sum_by_operation(profile, sites, &profile->gpu_time),
-        .api = sum_by_operation(profile, sites, &profile->api_time),
+        .work = bb_work_by_operation(profile, sites, &profile->gpu_time),
+        .api = bb_work_by_operation(profile, sites, &profile->api_time),
+        .kernel_facts = bb_kernels_describe(profile),
+        .devices = bb_alloc(profile->devices.count, sizeof *gpu->devices),
     };
-    bb_each(row, &profile->gpu_time) {
-        const struct bb_operation_row *operation = &profile->operations.items[row->operation];
-        if (bb_operation_is_kernel(operation)) {
-            gpu->kernel_count += row->calls;
-            gpu->kernel_ns += row->ns;
-            gpu->kernels_with_launch += row->thread ? row->calls : 0;
-        } else if (operation->kind == BB_OPERATION_COPY) {
-            gpu->copy_count += row->calls;
-            gpu->copy_bytes += row->bytes;
-        }
-    }
-    int64_t any_kernel_ns = 0;
-    bb_each(device, &profile->devices) {
-        any_kernel_ns += device->kernel_ns;
-        gpu->busiest_ns = BB_MAX(gpu->busiest_ns, device->busy_ns);
-    }
-    gpu->concurrency = any_kernel_ns ? bb_share(gpu->kernel_ns, any_kernel_ns) : NAN;
+    sum_by_kind(gpu, profile);
+    describe_devices(gpu, profile);
+    explain_idling(gpu, profile, sites);
+    describe_streams(gpu, profile);
 }
 
 void bb_gpu_analysis_deinit(struct bb_gpu_analysis *gpu)
 {
     bb_vec_free(&gpu->work);
     bb_vec_free(&gpu->api);
+    bb_vec_free(&gpu->streams);
+    bb_vec_free(&gpu->idlings);
+    free(gpu->kernel_facts);
+    free(gpu->devices);
 }

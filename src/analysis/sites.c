@@ -15,6 +15,18 @@ static bool begins_startup(const struct bb_profile *profile, const struct bb_fra
     return bb_starts_with(profile->files.items[frame->file].path, "<frozen importlib._bootstrap");
 }
 
+static bool is_compiler(const struct bb_profile *profile, const struct bb_frame_row *frame)
+{
+    const char *path = profile->files.items[frame->file].path;
+    const char *name = profile->functions.items[frame->function].name;
+    if (bb_ends_with(path, "_dynamo/convert_frame.py"))
+        return strcmp(name, "_compile") == 0;
+    return bb_ends_with(path, "numba/core/compiler.py") ||
+           bb_ends_with(path, "jax/_src/compiler.py") ||
+           bb_ends_with(path, "triton/compiler/compiler.py") ||
+           bb_ends_with(name, "(dynamo_timed)");
+}
+
 static void find_origins(const struct bb_profile *profile, struct bb_site_facts *sites)
 {
     enum { SEVERAL = -1 };
@@ -40,7 +52,11 @@ struct bb_site_facts *bb_sites_find(const struct bb_profile *profile)
         const struct bb_stack_row *stack = &profile->stacks.items[id];
         const struct bb_frame_row *frame = &profile->frames.items[stack->frame];
         struct bb_site_facts site = sites[stack->parent];
-        bool is_users = bb_frame_is_users(profile, frame);
+        /* Libraries give that name to the code that they generate too. */
+        bool is_string = strcmp(profile->files.items[frame->file].path, "<string>") == 0;
+        site.is_in_command |= is_string && !stack->parent;
+        bool is_users = bb_frame_is_users(profile, frame) || (is_string && site.is_in_command);
+        site.is_compiling |= is_compiler(profile, frame);
         if (frame->line)
             site.line = stack->frame;
         /* A comprehension or lambda is part of the line that holds it. */

@@ -8,7 +8,9 @@ struct bb_site_facts {
     bb_id origin;  /* That, or if it is in a helper with several callers, the user's line above. */
     bb_id line;    /* The innermost frame that has a line, or 0. */
     bool is_users; /* `frame` is a line of the user's own. */
-    bool is_startup; /* It starts or ends a process, or imports a library. */
+    bool is_in_command; /* It is below the code of `python -c`. */
+    bool is_compiling;  /* It is inside PyTorch's, Numba's or JAX's compiler. */
+    bool is_startup;    /* It starts or ends a process, or imports a library. */
 };
 
 /* One for each stack, by its id. The caller frees them. */

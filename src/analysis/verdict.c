@@ -1,7 +1,5 @@
 #include "analysis/verdict.h"
 
-#include <math.h>
-
 /* Importing PyTorch takes seconds, which would decide the verdict on any short trial of a long job.
  * So start-up is set aside if it takes between these shares of the run. */
 #define LEAST_STARTUP 0.10
@@ -61,31 +59,10 @@ static void find_hotspots(struct bb_verdict *verdict, const struct bb_profile *p
     bb_vec_sort(&verdict->hotspots, by_time);
 }
 
-static bool is_device_cause(enum bb_cause cause)
-{
-    return cause == BB_CAUSE_GPU || cause == BB_CAUSE_TRANSFER;
-}
-
-/* The host's work that a device hides comes to light once the device is faster. */
-static int64_t busiest_launcher_ns(const struct bb_profile *profile,
-                                   const struct bb_site_facts *sites)
-{
-    BB_AUTO_FREE bool *launches = bb_alloc(profile->threads.count, sizeof *launches);
-    bb_each(row, &profile->gpu_time)
-        launches[row->thread] = true;
-    struct bb_tally threads = { 0 };
-    bb_each(row, &profile->thread_time)
-        if (launches[row->thread] && !is_startup(sites, row) && bb_cause_is_work(row->cause) &&
-            !is_device_cause(row->cause))
-            bb_tally_add(&threads, row->thread, row->ns);
-    return bb_tally_finish(&threads).ns;
-}
-
 void bb_verdict_init(struct bb_verdict *verdict, const struct bb_profile *profile,
-                     const struct bb_site_facts *sites, const struct bb_gpu_analysis *gpu)
+                     const struct bb_site_facts *sites)
 {
-    *verdict = (struct bb_verdict){ .device_floor_ns = gpu->busiest_ns,
-                                    .host_floor_ns = busiest_launcher_ns(profile, sites) };
+    *verdict = (struct bb_verdict){ 0 };
     split_off_startup(verdict, profile, sites);
     find_hotspots(verdict, profile, sites);
     enum bb_cause order[BB_CAUSE_COUNT];
@@ -105,30 +82,4 @@ const struct bb_hotspot *bb_verdict_hotspot(const struct bb_verdict *verdict, en
         if (hotspot->cause == cause)
             return hotspot;
     return NULL;
-}
-
-static double speedup(const struct bb_verdict *verdict, enum bb_cause cause, int64_t wall_ns,
-                      int64_t removed_ns, int64_t startup_ns)
-{
-    bool may_be_kernels = is_device_cause(cause) || cause == BB_CAUSE_COMM;
-    int64_t floor = may_be_kernels ? verdict->host_floor_ns : verdict->device_floor_ns;
-    int64_t left = BB_CLAMP(floor + startup_ns, wall_ns - removed_ns, wall_ns);
-    return left > 0 ? bb_share(wall_ns, left) : NAN;
-}
-
-static int64_t startup_without(const struct bb_verdict *verdict, enum bb_cause cause)
-{
-    return bb_causes_sum(&verdict->startup) - verdict->startup.ns[cause];
-}
-
-double bb_speedup_of_run(const struct bb_verdict *verdict, enum bb_cause cause)
-{
-    return speedup(verdict, cause, bb_causes_sum(&verdict->whole), verdict->whole.ns[cause],
-                   startup_without(verdict, cause));
-}
-
-double bb_speedup_of_part(const struct bb_verdict *verdict, enum bb_cause cause, int64_t ns)
-{
-    return speedup(verdict, cause, verdict->ns, ns,
-                   verdict->sets_startup_aside ? 0 : startup_without(verdict, cause));
 }

@@ -1,7 +1,7 @@
-/* The critical path's causes, the largest of them, and what removing each could gain. */
+/* The critical path's causes, and the largest of them. */
 #pragma once
 
-#include "analysis/gpu.h"
+#include "analysis/sites.h"
 #include "analysis/tally.h"
 
 /* A place on the critical path, with one of its causes. */
@@ -22,13 +22,10 @@ struct bb_verdict {
     int64_t ns; /* 0 if nothing was recorded, and then there is no verdict. */
     enum bb_cause cause;
     BB_VEC(struct bb_hotspot) hotspots; /* The largest first. */
-
-    /* What each side needs if the other is instant; the host's without start-up. */
-    int64_t device_floor_ns, host_floor_ns;
 };
 
 void bb_verdict_init(struct bb_verdict *verdict, const struct bb_profile *profile,
-                     const struct bb_site_facts *sites, const struct bb_gpu_analysis *gpu);
+                     const struct bb_site_facts *sites);
 void bb_verdict_deinit(struct bb_verdict *verdict);
 
 /* Whether a row of the critical path lies in the part that is judged. */
@@ -37,8 +34,3 @@ bool bb_verdict_covers(const struct bb_verdict *verdict, const struct bb_site_fa
 
 /* The largest of that cause, or NULL. */
 const struct bb_hotspot *bb_verdict_hotspot(const struct bb_verdict *verdict, enum bb_cause cause);
-
-/* Upper bounds on a speed-up, or NAN if nothing would be left: of the whole run without a cause,
- * and of the part that is judged without `ns` of one. */
-double bb_speedup_of_run(const struct bb_verdict *verdict, enum bb_cause cause);
-double bb_speedup_of_part(const struct bb_verdict *verdict, enum bb_cause cause, int64_t ns);

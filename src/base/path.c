@@ -11,10 +11,10 @@ bool bb_path_is_library(const char *path)
     if (path[0] == '<')
         return strcmp(path, "<stdin>") != 0 && !bb_starts_with(path, "<python-input") &&
                !bb_starts_with(path, "<ipython-input");
-    static const char *const prefixes[] = {
-        "/usr/lib",      "/lib/",          "/lib64/",         "/usr/bin/", "/bin/", "/usr/sbin/",
-        "/usr/include/", "/usr/local/lib", "/usr/local/cuda", "/rustc/",   "["
-    };
+    static const char *const prefixes[] = { "/usr/lib",      "/lib/",          "/lib64/",
+                                            "/usr/bin/",     "/bin/",          "/usr/sbin/",
+                                            "/usr/include/", "/usr/local/lib", "/usr/local/cuda",
+                                            "/rustc/",       "/rust/deps/",    "[" };
     static const char *const parts[] = {
         "/site-packages/", "/dist-packages/",       "/lib/python3", "/lib64/python3",
         "/include/c++/",   "/torchinductor_",       "/.cargo/",     "/.rustup/",

@@ -54,7 +54,8 @@ static int show(const struct request *request)
     if (request->wants_json)
         bb_json_write(stdout, &analysis);
     else if (request->view)
-        request->view->write(&screen, &analysis, request->rows ? (size_t)request->rows : SIZE_MAX);
+        request->view->write(&(struct bb_page){ &screen, &analysis, &analysis.profile,
+                                                request->rows ? (size_t)request->rows : SIZE_MAX });
     else
         bb_summary_write(&screen, &analysis, request->path, false);
     bb_analysis_deinit(&analysis);

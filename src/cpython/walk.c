@@ -182,6 +182,13 @@ static bool pass_shim(struct walker *w, uint64_t address, uint64_t caller, bool 
     return w->layout->minor >= 12 && (is_base || pass_entry(w, address, caller));
 }
 
+/* Within a chunk, each frame lies below the one that it called. */
+static bool is_out_of_place(const struct walker *w, uint64_t address, uint64_t last_in_chunk)
+{
+    return contains(w->dead_frames, address, 1) ||
+           (contains(w->live_frames, address, w->layout->frame_prefix) && address >= last_in_chunk);
+}
+
 /* From 3.11 on, frames lie in chunks, in generators and on the native stack. */
 static enum bb_py_status follow_frames(struct walker *w, uint64_t address)
 {
@@ -194,8 +201,7 @@ static enum bb_py_status follow_frames(struct walker *w, uint64_t address)
         uint64_t buffer[LARGEST_PREFIX / 8];
         const uint8_t *frame = view(w, address, layout->frame_prefix, false, buffer);
         bool in_chunk = contains(w->live_frames, address, layout->frame_prefix);
-        if (!frame || contains(w->dead_frames, address, 1) ||
-            (in_chunk && address >= last_in_chunk))
+        if (!frame || is_out_of_place(w, address, last_in_chunk))
             return BB_PY_TORN;
         enum owner owner = frame[layout->frame_owner];
         uint64_t caller = word_at(frame, layout->frame_previous);

@@ -1,6 +1,7 @@
 #include "profile/catalog.h"
 
 #include "base/hash.h"
+#include "profile/source.h"
 
 #include <stdio.h>
 
@@ -31,6 +32,7 @@ void bb_catalog_init(struct bb_catalog *catalog, struct bb_writer *writer)
 {
     *catalog = (struct bb_catalog){
         .writer = writer,
+        .sources = bb_sources_create(),
         .files = BB_MAP_OF(struct named),
         .functions = BB_MAP_OF(struct named),
         .operations = BB_MAP_OF(struct named),
@@ -49,6 +51,7 @@ void bb_catalog_deinit(struct bb_catalog *catalog)
                               &catalog->scopes, &catalog->metrics };
     for (size_t i = 0; i < BB_COUNT(maps); i++)
         bb_map_free(maps[i]);
+    bb_sources_destroy(catalog->sources);
 }
 
 static uint32_t intern(struct bb_map *map, const void *key, bool *added)

@@ -19,6 +19,7 @@ enum bb_series {
 struct bb_catalog {
     struct bb_writer *writer;
     struct bb_map files, functions, frames, stacks, operations, geometries, scopes, metrics;
+    struct bb_sources *sources;
     uint32_t last_ids[BB_SERIES_COUNT];
 };
 

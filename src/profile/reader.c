@@ -1,5 +1,6 @@
 #include "profile/reader.h"
 
+#include <math.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -9,11 +10,15 @@
 enum column {
     END,
     /* Ids of these tables. */
+    RUNS,
     FILES,
     FUNCTIONS,
     FRAMES,
     STACKS,
     OPERATIONS,
+    SCOPES,
+    METRICS,
+    GEOMETRIES,
     PROCESSES,
     THREADS,
     DEVICES,
@@ -21,18 +26,24 @@ enum column {
     LAST_WITH_IDS = STREAMS,
     /* Values. */
     AMOUNT,
+    NUMBER, /* Not negative, and never summed. */
     OPTIONAL_NUMBER,
+    REAL,
     TEXT,
     OPTIONAL_TEXT,
     CAUSE,
     FUNCTION_KIND,
     OPERATION_KIND,
+    SCOPE_KIND,
+    IDLE_REASON,
+    COMPANY,
 };
 
-#define MAX_COLUMNS 10
+#define MAX_COLUMNS 17
 
 union cell {
     int64_t number;
+    double real;
     char *text;
 };
 
@@ -53,49 +64,83 @@ struct table {
 
 /* Those with ids come first, in the order of enum column, and so before any that refers to them. */
 // clang-format off
+#define TIME_COLUMNS { THREADS, STACKS, CAUSE, STACKS, OPERATIONS, RUNS, AMOUNT, NUMBER, NUMBER }
+#define WORK_COLUMNS { THREADS, STACKS, SCOPES, OPERATIONS, STREAMS, AMOUNT, AMOUNT, NUMBER, \
+                       NUMBER, REAL, AMOUNT, AMOUNT, AMOUNT, AMOUNT, AMOUNT, REAL }
+
 static const struct table tables[] = {
-    { TABLE(files), { TEXT, AMOUNT }, "SELECT path, is_library, id FROM files ORDER BY id" },
-    { TABLE(functions), { FUNCTION_KIND, TEXT, FILES, AMOUNT },
+    { TABLE(runs),
+      { TEXT, TEXT, NUMBER, AMOUNT, NUMBER, NUMBER, OPTIONAL_NUMBER, OPTIONAL_NUMBER },
+      "SELECT command, host, cores, wall_ns, complete, source != 'run', exit_code, signal, id"
+      " FROM recordings ORDER BY id" },
+    { TABLE(files), { TEXT, NUMBER }, "SELECT path, is_library, id FROM files ORDER BY id" },
+    { TABLE(functions), { FUNCTION_KIND, TEXT, FILES, NUMBER },
       "SELECT kind, name, file_id, max(line, 0), id FROM functions ORDER BY id" },
-    { TABLE(frames), { FUNCTIONS, FILES, AMOUNT, TEXT }, BB_SQL(
+    { TABLE(frames), { FUNCTIONS, FILES, NUMBER, TEXT }, BB_SQL(
       SELECT function_id, file_id, max(line, 0), text, id
       FROM frames LEFT JOIN source_lines USING(file_id, line) ORDER BY id) },
     { TABLE(stacks), { STACKS, FRAMES }, "SELECT parent_id, frame_id, id FROM stacks ORDER BY id" },
     { TABLE(operations), { OPERATION_KIND, TEXT },
       "SELECT kind, name, id FROM operations ORDER BY id" },
-    { TABLE(processes), { PROCESSES, AMOUNT, OPTIONAL_NUMBER, TEXT, OPTIONAL_TEXT, AMOUNT, AMOUNT },
-      BB_SQL(SELECT parent_id, pid, rank, command, python, start_ns,
+    { TABLE(scopes), { SCOPES, SCOPE_KIND, TEXT, OPTIONAL_TEXT },
+      "SELECT parent_id, kind, name, iif(kind = 'layer' AND json_valid(details),"
+      " json_extract(details, '$.type'), NULL), id FROM scopes ORDER BY id" },
+    { TABLE(metrics), { TEXT }, "SELECT name, id FROM metrics ORDER BY id" },
+    { TABLE(geometries), { NUMBER, NUMBER, NUMBER, NUMBER, NUMBER, NUMBER, NUMBER, NUMBER }, BB_SQL(
+      SELECT grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, registers, id
+      FROM geometries ORDER BY id) },
+    { TABLE(processes),
+      { RUNS, PROCESSES, NUMBER, OPTIONAL_NUMBER, TEXT, OPTIONAL_TEXT, NUMBER, NUMBER }, BB_SQL(
+      SELECT recording_id, parent_id, max(pid, 0), rank, command, python, start_ns,
              coalesce(end_ns, (SELECT max(wall_ns) FROM recordings)), id
-             FROM processes ORDER BY id) },
-    { TABLE(threads), { PROCESSES, AMOUNT, TEXT },
+      FROM processes ORDER BY id) },
+    { TABLE(threads), { PROCESSES, OPTIONAL_NUMBER, TEXT },
       "SELECT process_id, tid, name, id FROM threads ORDER BY id" },
     { TABLE(devices),
-      { PROCESSES, AMOUNT, OPTIONAL_TEXT, AMOUNT, AMOUNT, AMOUNT, AMOUNT, AMOUNT, AMOUNT }, BB_SQL(
-      SELECT process_id, number, name, sum(busy_ns), sum(kernel_ns), sum(compute_ns), sum(comm_ns),
-             sum(copy_ns), max(last_ns) - min(first_ns), id
+      { PROCESSES, NUMBER, OPTIONAL_TEXT, NUMBER, NUMBER, NUMBER, NUMBER, NUMBER, NUMBER,
+        AMOUNT, AMOUNT, AMOUNT, AMOUNT, AMOUNT, AMOUNT, AMOUNT }, BB_SQL(
+      SELECT process_id, number, name, capability, multiprocessors, max_threads, max_blocks,
+             max_registers, max_shared_bytes, sum(busy_ns), sum(kernel_ns), sum(compute_ns),
+             sum(comm_ns), sum(copy_ns), sum(kernel_or_copy_ns), max(last_ns) - min(first_ns), id
       FROM devices LEFT JOIN device_time ON device_id = id AND stream_id = 0
       GROUP BY id ORDER BY id) },
-    { TABLE(streams), { DEVICES, AMOUNT, OPTIONAL_TEXT, AMOUNT }, BB_SQL(
+    { TABLE(streams), { DEVICES, NUMBER, OPTIONAL_TEXT, AMOUNT }, BB_SQL(
       SELECT streams.device_id, number, kind, sum(busy_ns), id
       FROM streams LEFT JOIN device_time ON stream_id = id GROUP BY id ORDER BY id) },
 
-    { TABLE(runs), { TEXT, TEXT, AMOUNT, AMOUNT, AMOUNT, AMOUNT, OPTIONAL_NUMBER, OPTIONAL_NUMBER },
-      BB_SQL(SELECT command, host, cores, rate_hz, wall_ns, complete, exit_code, signal
-             FROM recordings ORDER BY id) },
-    { TABLE(thread_time), { THREADS, STACKS, CAUSE, STACKS, OPERATIONS, AMOUNT },
-      "SELECT thread_id, stack_id, cause_id, 0, 0, sum(ns) FROM thread_time GROUP BY 1, 2, 3" },
-    { TABLE(path_time), { THREADS, STACKS, CAUSE, STACKS, OPERATIONS, AMOUNT }, BB_SQL(
-      SELECT thread_id, stack_id, cause_id, waiter_stack_id, operation_id, sum(ns)
-      FROM path_time GROUP BY 1, 2, 3, 4, 5) },
+    { TABLE(thread_time), TIME_COLUMNS, BB_SQL(
+      SELECT thread_id, stack_id, cause_id, 0, 0, 0, sum(ns), 0, 0
+      FROM thread_time GROUP BY 1, 2, 3) },
+    { TABLE(path_time), TIME_COLUMNS, BB_SQL(
+      SELECT thread_id, stack_id, cause_id, waiter_stack_id, operation_id, recording_id, sum(ns),
+             min(start_ns), max(end_ns)
+      FROM path_time LEFT JOIN windows ON id = window_id GROUP BY 1, 2, 3, 4, 5, 6) },
     { TABLE(wait_time), { THREADS, STACKS, CAUSE, THREADS, STACKS, CAUSE, AMOUNT }, BB_SQL(
       SELECT thread_id, stack_id, cause_id, other_thread_id, other_stack_id, other_cause_id, sum(ns)
       FROM wait_time GROUP BY 1, 2, 3, 4, 5, 6) },
-    { TABLE(api_time), { THREADS, STACKS, OPERATIONS, AMOUNT, AMOUNT, AMOUNT }, BB_SQL(
-      SELECT thread_id, stack_id, operation_id, sum(ns), sum(calls), 0
-      FROM api_time GROUP BY 1, 2, 3) },
-    { TABLE(gpu_time), { THREADS, STACKS, OPERATIONS, AMOUNT, AMOUNT, AMOUNT }, BB_SQL(
-      SELECT thread_id, stack_id, operation_id, sum(ns), sum(calls), sum(bytes)
-      FROM gpu_time GROUP BY 1, 2, 3) },
+    { TABLE(api_time), WORK_COLUMNS, BB_SQL(
+      SELECT thread_id, stack_id, scope_id, operation_id, 0, sum(ns), sum(calls), min(min_ns),
+             max(max_ns), total(squares), sum(waited_ns), 0, 0, 0, 0, 0
+      FROM api_time GROUP BY 1, 2, 3, 4) },
+    { TABLE(gpu_time), WORK_COLUMNS, BB_SQL(
+      SELECT thread_id, stack_id, scope_id, operation_id, stream_id, sum(ns), sum(calls),
+             min(min_ns), max(max_ns), total(squares), 0, sum(bytes), sum(graph_calls),
+             sum(held_by_default_ns), sum(held_by_event_ns), total(delay_ns)
+      FROM gpu_time GROUP BY 1, 2, 3, 4, 5) },
+    { TABLE(kernel_time), { DEVICES, OPERATIONS, GEOMETRIES, COMPANY, AMOUNT, AMOUNT }, BB_SQL(
+      SELECT device_id, operation_id, geometry_id, company, sum(ns), sum(calls)
+      FROM kernel_time GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4) },
+    { TABLE(scope_time), { SCOPES, AMOUNT, AMOUNT },
+      "SELECT scope_id, sum(ns), sum(calls) FROM scope_time GROUP BY 1" },
+    { TABLE(idle_time), { DEVICES, STACKS, CAUSE, IDLE_REASON, AMOUNT },
+      "SELECT device_id, stack_id, cause_id, reason, sum(ns) FROM idle_time GROUP BY 1, 2, 3, 4" },
+    { TABLE(replays), { RUNS, TEXT, NUMBER }, "SELECT recording_id, change, saved_ns FROM replays" },
+    { TABLE(amounts), { METRICS, SCOPES, OPERATIONS, AMOUNT, REAL }, BB_SQL(
+      SELECT metric_id, scope_id, operation_id, sum(calls), total(value)
+      FROM amounts GROUP BY 1, 2, 3 ORDER BY 3, 1) },
+    { TABLE(readings), { METRICS, DEVICES, AMOUNT, REAL, REAL },
+      "SELECT metric_id, device_id, count(*), avg(value), max(value) FROM readings GROUP BY 1, 2" },
+    { TABLE(steps), { THREADS, AMOUNT }, "SELECT thread_id, ns FROM steps ORDER BY ns" },
     { TABLE(quality), { TEXT, OPTIONAL_NUMBER }, "SELECT name, value FROM quality" },
     { TABLE(notes), { TEXT }, "SELECT text FROM notes ORDER BY id" },
 };
@@ -119,12 +164,13 @@ static bool is_text(enum column column)
     return column == TEXT || column == OPTIONAL_TEXT;
 }
 
-static int64_t index_of(const char *name, const char *const *names, int count)
+static bool read_name(sqlite3_value *value, const char *const *names, int count, union cell *cell)
 {
-    for (int i = 0; name && i < count; i++)
-        if (strcmp(name, names[i]) == 0)
-            return i;
-    return -1;
+    const char *name = (const char *)sqlite3_value_text(value);
+    for (cell->number = 0; name && cell->number < count; cell->number++)
+        if (strcmp(name, names[cell->number]) == 0)
+            return true;
+    return false;
 }
 
 /* False if the value cannot be right. `sum` keeps the column's amounts so far. */
@@ -142,21 +188,28 @@ static bool read_cell(struct bb_profile *profile, enum column column, sqlite3_va
     case OPTIONAL_NUMBER:
         cell->number = is_null ? BB_UNKNOWN : cell->number;
         return true;
+    case REAL:
+        cell->real = sqlite3_value_double(value);
+        return isfinite(cell->real);
+    case NUMBER:
+        return cell->number >= 0 && cell->number <= LARGEST_SUM;
+    case IDLE_REASON:
+        return (uint64_t)cell->number < BB_IDLE_REASON_COUNT;
+    case COMPANY:
+        return (uint64_t)cell->number < BB_COMPANY_COUNT;
     case AMOUNT:
         return cell->number >= 0 && !__builtin_add_overflow(*sum, cell->number, sum) &&
                *sum <= LARGEST_SUM;
     case CAUSE:
         return (uint64_t)cell->number < BB_CAUSE_COUNT;
     case FUNCTION_KIND:
-        cell->number = index_of((const char *)sqlite3_value_text(value), bb_function_kind_names,
-                                BB_FUNCTION_KIND_COUNT);
-        return cell->number >= 0;
+        return read_name(value, bb_function_kind_names, BB_FUNCTION_KIND_COUNT, cell);
     case OPERATION_KIND:
-        cell->number = index_of((const char *)sqlite3_value_text(value), bb_operation_kind_names,
-                                BB_OPERATION_KIND_COUNT);
-        return cell->number >= 0;
+        return read_name(value, bb_operation_kind_names, BB_OPERATION_KIND_COUNT, cell);
+    case SCOPE_KIND:
+        return read_name(value, bb_scope_kind_names, BB_SCOPE_KIND_COUNT, cell);
     default:
-        return (uint64_t)cell->number < rows_of(profile, &tables[column - FILES])->count;
+        return (uint64_t)cell->number < rows_of(profile, &tables[column - RUNS])->count;
     }
 }
 
@@ -239,7 +292,7 @@ static bool read_tables(const char *path, struct bb_profile *profile, struct bb_
             return bb_fail(err, 0, "cannot read %s, which is damaged or cut short (%s: %s)", path,
                            table->name, fault);
     }
-    return profile->runs.count > 0 ||
+    return profile->runs.count > 1 ||
            bb_fail(err, 0, "%s holds no run: its recorder has not begun, or failed to", path);
 }
 
@@ -271,4 +324,12 @@ int64_t bb_profile_quality(const struct bb_profile *profile, enum bb_quality whi
         if (strcmp(row->name, bb_quality_names[which]) == 0)
             return row->value;
     return BB_UNKNOWN;
+}
+
+bb_id bb_profile_metric(const struct bb_profile *profile, const char *name)
+{
+    for (size_t id = 1; id < profile->metrics.count; id++)
+        if (strcmp(profile->metrics.items[id].name, name) == 0)
+            return (bb_id)id;
+    return 0;
 }

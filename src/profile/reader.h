@@ -14,7 +14,8 @@ typedef int64_t bb_id;
 
 struct bb_run_row {
     char *command, *host;
-    int64_t cores, rate_hz, wall_ns, is_complete;
+    int64_t cores; /* 0 if unknown. */
+    int64_t wall_ns, is_complete, is_imported;
     int64_t exit_code, signal; /* Either or both unknown. */
 };
 
@@ -45,8 +46,24 @@ struct bb_operation_row {
     char *name;
 };
 
-struct bb_process_row {
+struct bb_scope_row {
     bb_id parent;
+    int64_t kind; /* enum bb_scope_kind */
+    char *name;
+    char *type; /* A layer's class, or NULL. */
+};
+
+struct bb_metric_row {
+    char *name;
+};
+
+struct bb_geometry_row {
+    int64_t grid[3], block[3];
+    int64_t shared_bytes, registers;
+};
+
+struct bb_process_row {
+    bb_id run, parent;
     int64_t pid;
     int64_t rank; /* Or unknown. */
     char *command;
@@ -64,7 +81,9 @@ struct bb_device_row {
     bb_id process;
     int64_t number;
     char *name; /* Or NULL. */
-    int64_t busy_ns, kernel_ns, compute_ns, comm_ns, copy_ns, span_ns;
+    /* As in struct bb_device; 0 if unknown. */
+    int64_t capability, multiprocessors, max_threads, max_blocks, max_registers, max_shared_bytes;
+    int64_t busy_ns, kernel_ns, compute_ns, comm_ns, copy_ns, kernel_or_copy_ns, span_ns;
 };
 
 struct bb_stream_row {
@@ -74,12 +93,13 @@ struct bb_stream_row {
     int64_t busy_ns;
 };
 
-/* Of a thread, or of the critical path. Only the latter has a waiter and an operation. */
+/* Of a thread, or of the critical path. Only the latter has a waiter, an operation and the rest. */
 struct bb_time_row {
     bb_id thread, stack;
     int64_t cause;
-    bb_id waiter_stack, operation;
+    bb_id waiter_stack, operation, run;
     int64_t ns;
+    int64_t first_ns, last_ns; /* It all lies between these. */
 };
 
 struct bb_wait_row {
@@ -90,10 +110,55 @@ struct bb_wait_row {
     int64_t ns;
 };
 
-/* API calls, or device work. */
+/* API calls, or device work. What does not apply is 0. */
 struct bb_work_row {
-    bb_id thread, stack, operation;
-    int64_t ns, calls, bytes;
+    bb_id thread, stack, scope, operation, stream;
+    int64_t ns, calls, min_ns, max_ns;
+    double squares;
+    int64_t waited_ns;
+    int64_t bytes, graph_calls, held_by_default_ns, held_by_event_ns;
+    double delay_ns; /* Summed from launch to start. */
+};
+
+struct bb_kernel_row {
+    bb_id device, operation, geometry;
+    int64_t company; /* enum bb_company */
+    int64_t ns, calls;
+};
+
+struct bb_visit_row {
+    bb_id scope;
+    int64_t ns, calls;
+};
+
+struct bb_idle_row {
+    bb_id device, stack;
+    int64_t cause, reason; /* enum bb_idle_reason */
+    int64_t ns;
+};
+
+struct bb_replay_row {
+    bb_id run;
+    char *change;
+    int64_t saved_ns;
+};
+
+struct bb_amount_row {
+    bb_id metric, scope, operation;
+    int64_t calls;
+    double value;
+};
+
+/* All readings of one metric of one device, or of the host. */
+struct bb_reading_row {
+    bb_id metric, device;
+    int64_t count;
+    double mean, max;
+};
+
+struct bb_step_row {
+    bb_id thread;
+    int64_t ns;
 };
 
 struct bb_quality_row {
@@ -105,12 +170,15 @@ typedef BB_VEC(struct bb_time_row) bb_time_rows;
 typedef BB_VEC(struct bb_work_row) bb_work_rows;
 
 struct bb_profile {
-    BB_VEC(struct bb_run_row) runs; /* At least one. */
+    BB_VEC(struct bb_run_row) runs; /* The recordings: at least one. */
     BB_VEC(struct bb_file_row) files;
     BB_VEC(struct bb_function_row) functions;
     BB_VEC(struct bb_frame_row) frames;
     BB_VEC(struct bb_stack_row) stacks;
     BB_VEC(struct bb_operation_row) operations;
+    BB_VEC(struct bb_scope_row) scopes;
+    BB_VEC(struct bb_metric_row) metrics;
+    BB_VEC(struct bb_geometry_row) geometries;
     BB_VEC(struct bb_process_row) processes;
     BB_VEC(struct bb_thread_row) threads;
     BB_VEC(struct bb_device_row) devices;
@@ -118,6 +186,13 @@ struct bb_profile {
     bb_time_rows thread_time, path_time;
     BB_VEC(struct bb_wait_row) wait_time;
     bb_work_rows api_time, gpu_time;
+    BB_VEC(struct bb_kernel_row) kernel_time;
+    BB_VEC(struct bb_visit_row) scope_time;
+    BB_VEC(struct bb_idle_row) idle_time;
+    BB_VEC(struct bb_replay_row) replays;
+    BB_VEC(struct bb_amount_row) amounts;
+    BB_VEC(struct bb_reading_row) readings;
+    BB_VEC(struct bb_step_row) steps; /* The shortest first. */
     BB_VEC(struct bb_quality_row) quality;
     BB_VEC(char *) notes;
 };
@@ -129,6 +204,9 @@ void bb_profile_deinit(struct bb_profile *profile);
 
 /* BB_UNKNOWN if it was not measured. */
 int64_t bb_profile_quality(const struct bb_profile *profile, enum bb_quality which);
+
+/* Its id, or 0 if the profile has no such metric. */
+bb_id bb_profile_metric(const struct bb_profile *profile, const char *name);
 
 static inline const struct bb_frame_row *bb_innermost_frame(const struct bb_profile *profile,
                                                             bb_id stack)

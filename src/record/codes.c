@@ -4,8 +4,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cpython/code.h"
+#include "profile/source.h"
 #include "record/known.h"
-#include "record/source.h"
 
 #include <stdlib.h>
 
@@ -71,7 +71,7 @@ void bb_codes_add(struct bb_codes *codes, int minor, uint64_t id,
     code.file = bb_catalog_file(codes->catalog, code.path, bb_path_is_library(code.path));
     if (minor < FIRST_MINOR_WITH_QUALIFIED_NAMES) {
         BB_AUTO_FREE char *plain = name;
-        name = bb_source_qualify(code.file, code.path, code.first_line, plain);
+        name = bb_source_qualify(codes->catalog, code.file, code.path, code.first_line, plain);
     }
     code.function =
         bb_catalog_function(codes->catalog, BB_FUNCTION_PYTHON, name, code.file, code.first_line);

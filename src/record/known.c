@@ -40,6 +40,8 @@ static const struct bb_known_frame rows[] = {
     { "/loky/process_executor.py", "*.wait_result_*", BB_CAUSE_LOCK, BB_KNOWN_BLOCKED },
     { "/joblib/parallel.py", "Parallel._retrieve", BB_CAUSE_LOCK, BB_KNOWN_BLOCKED },
 
+    { "/threading.py", "@(Condition.wait|Thread.@(join|_wait_for_tstate_lock))",
+      .scope = BB_KNOWN_LOCK_WAIT },
     { "/multiprocessing/process.py", "*_bootstrap", .scope = BB_KNOWN_ROOT },
 };
 

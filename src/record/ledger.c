@@ -33,7 +33,9 @@ static void book(struct bb_ledger *ledger, const struct bb_label *label, int64_t
                                   .stack = label->stack,
                                   .peer = label->peer,
                                   .cause = label->cause,
-                                  .is_blocked = label->is_blocked };
+                                  .is_blocked = label->is_blocked,
+                                  .ends_lock_wait =
+                                      label->is_in_lock_wait && label->cause == BB_CAUSE_GIL };
     bb_track_add_segment(ledger->track, segment);
     ledger->booked.time = segment.end;
 }

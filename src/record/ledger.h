@@ -14,7 +14,8 @@ struct bb_label {
     uint32_t peer;
     enum bb_cause cause;
     bool is_blocked;
-    bool is_known; /* A known frame gave the cause, which then holds for queueing too. */
+    bool is_in_lock_wait; /* Its innermost Python frame waits for another thread. */
+    bool is_known;        /* A known frame gave the cause, which then holds for queueing too. */
 };
 
 struct bb_reading {

@@ -16,6 +16,7 @@ struct merger {
     uint32_t innermost_known; /* One that counts if nothing more is pushed. */
     bool in_native;           /* Since the last Python frame. */
     bool in_interpreter;      /* The last frame, the C library's aside, was the interpreter's. */
+    bool is_in_lock_wait;
     bool is_whole;
 };
 
@@ -45,7 +46,8 @@ static void meet(struct merger *m, uint32_t known)
         m->stack = m->known = 0;
     else if (scope == BB_KNOWN_INNERMOST)
         m->innermost_known = known;
-    else if (scope == BB_KNOWN_ALWAYS || m->frames->moment == BB_MOMENT_BLOCKED)
+    else if (scope == BB_KNOWN_ALWAYS ||
+             (scope == BB_KNOWN_BLOCKED && m->frames->moment == BB_MOMENT_BLOCKED))
         consider(m, known);
 }
 
@@ -58,6 +60,7 @@ static void push_python(struct merger *m, const struct bb_py_frame *frame)
     else
         push_marker(m, BB_MARKER_MISSING);
     m->is_whole &= place.frame != 0;
+    m->is_in_lock_wait = place.known && bb_known_row(place.known)->scope == BB_KNOWN_LOCK_WAIT;
     m->in_native = false;
     m->in_interpreter = true;
 }
@@ -172,7 +175,9 @@ struct bb_label bb_merge(struct bb_codes *codes, struct bb_modules *modules,
     /* What an extension asks of the interpreter is the extension's time. Without Python frames
      * there is no telling where the extension's call began. */
     bool is_python = frames->walk.count ? !m.in_native : m.in_interpreter;
-    struct bb_label label = { .stack = m.stack, .is_known = m.known || frames->walk.collecting };
+    struct bb_label label = { .stack = m.stack,
+                              .is_in_lock_wait = m.is_in_lock_wait,
+                              .is_known = m.known || frames->walk.collecting };
     label.cause = m.known                   ? bb_known_row(m.known)->cause
                   : frames->walk.collecting ? BB_CAUSE_GC
                   : is_python               ? BB_CAUSE_PYTHON

@@ -7,6 +7,7 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static uint32_t id_of(const struct bb_thread *thread)
 {
@@ -75,6 +76,8 @@ static enum bb_cause cause_of_call(const struct bb_process *process, int64_t cal
     case SYS_ppoll:
         return unless_launching(process, (int)arguments[1] ? BB_CAUSE_IO : BB_CAUSE_SLEEP);
     case SYS_read:
+        return (int)arguments[0] == STDIN_FILENO ? BB_CAUSE_IO
+                                                 : unless_launching(process, BB_CAUSE_IO);
     case SYS_epoll_wait:
     case SYS_epoll_pwait:
         return unless_launching(process, BB_CAUSE_IO);

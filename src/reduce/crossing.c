@@ -11,11 +11,18 @@
  * That tells a worker in a slow read from a background thread that always polls. */
 #define RECENTLY (100 * BB_MS)
 
+/* A sleep counts only if it began this close to when the waiter last ran, as a task that was just
+ * handed over does. A background thread sleeps at any time. */
+#define HANDOVER (10 * BB_MS)
+
+/* One that sleeps again and again is more likely a heartbeat than a worker. */
+#define PERIODIC_DISCOUNT 4
+
 enum weight {
-    WEIGHT_SLEEP = 1,
-    WEIGHT_WAIT = 2,
-    WEIGHT_FOLLOWED = 3, /* Added to those, so that the path stays with a worker that pauses. */
-    WEIGHT_WORK = 16,
+    WEIGHT_SLEEP = 2,
+    WEIGHT_WAIT = 3,
+    WEIGHT_FOLLOWED = 2, /* Added to those, so that the path stays with a worker that pauses. */
+    WEIGHT_WORK = 8,
 };
 
 /* When the track last worked before `time`. */
@@ -33,12 +40,35 @@ static int64_t last_work_before(const struct bb_track *track, int64_t time)
 struct search {
     const bb_track_list *tracks;
     int64_t start, end;
-    int64_t active_since; /* Blocked threads that have not run since then do not count. */
+    int64_t waiter_ran; /* When it last did. */
+    bool is_certain;    /* The wait is for one of the candidates, whatever that does. */
     uint32_t followed;
 };
 
 static int64_t best_score(const struct search *search, const struct bb_wait *wait,
                           struct bb_track **best);
+
+static int64_t weigh(const struct search *search, const struct bb_track *track,
+                     const struct bb_causes *time)
+{
+    bool is_followed = track->id == search->followed;
+    bool is_active =
+        search->is_certain || last_work_before(track, search->end) >= search->waiter_ran - RECENTLY;
+    int64_t ran = last_work_before(track, BB_MIN(search->waiter_ran + HANDOVER, search->end));
+    bool may_sleep = search->is_certain || is_followed || ran >= search->waiter_ran - HANDOVER;
+    bool mostly_sleeps = time->ns[BB_CAUSE_SLEEP] > bb_causes_sum(time) / 2;
+    if (mostly_sleeps && !may_sleep)
+        return 0;
+    int64_t total = 0;
+    for (int cause = 0; cause < BB_CAUSE_COUNT; cause++) {
+        int weight = cause == BB_CAUSE_SLEEP || cause == BB_CAUSE_LOCK ? WEIGHT_SLEEP : WEIGHT_WAIT;
+        if (bb_cause_is_work(cause))
+            total += time->ns[cause] * WEIGHT_WORK;
+        else if (is_active && (cause != BB_CAUSE_LOCK || track->is_main))
+            total += time->ns[cause] * (weight + is_followed * WEIGHT_FOLLOWED);
+    }
+    return mostly_sleeps && track->naps > 1 ? total / PERIODIC_DISCOUNT : total;
+}
 
 static int64_t score(const struct search *search, struct bb_track *track, int depth)
 {
@@ -50,17 +80,7 @@ static int64_t score(const struct search *search, struct bb_track *track, int de
         time.ns[segment->cause] +=
             BB_MIN(segment->end, search->end) - BB_MAX(segment->start, search->start);
     }
-    bool is_active = last_work_before(track, search->end) >= search->active_since;
-    int bonus = track->id == search->followed ? WEIGHT_FOLLOWED : 0;
-    int64_t total = 0;
-    for (int cause = 0; cause < BB_CAUSE_COUNT; cause++) {
-        if (bb_cause_is_work(cause))
-            total += time.ns[cause] * WEIGHT_WORK;
-        else if (is_active && (cause != BB_CAUSE_LOCK || track->is_main))
-            total += time.ns[cause] *
-                     (bonus + (cause == BB_CAUSE_SLEEP || cause == BB_CAUSE_LOCK ? WEIGHT_SLEEP
-                                                                                 : WEIGHT_WAIT));
-    }
+    int64_t total = weigh(search, track, &time);
     /* A shell, a fork server or a pool's owner is worth what those below it do. */
     bool waits_for_others = time.ns[BB_CAUSE_CHILD] + time.ns[BB_CAUSE_LOCK] > 0 && track->is_main;
     if (waits_for_others && depth < MAX_DEPTH) {
@@ -106,12 +126,12 @@ static int64_t best_score(const struct search *search, const struct bb_wait *wai
 static struct bb_track *other_side(const struct bb_crossing *crossing, const struct bb_wait *wait,
                                    int64_t start, int64_t end)
 {
-    bool is_certain = wait->segment->peer || wait->segment->cause == BB_CAUSE_CHILD;
     struct search search = {
         .tracks = crossing->tracks,
         .start = start,
         .end = end,
-        .active_since = is_certain ? INT64_MIN : last_work_before(wait->track, start) - RECENTLY,
+        .waiter_ran = last_work_before(wait->track, start),
+        .is_certain = wait->segment->peer || wait->segment->cause == BB_CAUSE_CHILD,
         .followed = wait->track->followed,
     };
     struct bb_track *best;
@@ -163,7 +183,12 @@ static void follow(const struct bb_crossing *crossing, struct bb_track *track, i
         const struct bb_span *span = at < track->spans.count ? &track->spans.items[at] : NULL;
         bool is_gap = !span || span->segment.start > start;
         int64_t until = !span ? end : BB_MIN(end, is_gap ? span->segment.start : span->segment.end);
-        struct bb_wait wait = { track, is_gap ? &absent : &span->segment, waits, depth };
+        struct bb_segment segment = is_gap ? absent : span->segment;
+        if (segment.ends_lock_wait) {
+            segment.cause = BB_CAUSE_LOCK;
+            segment.peer = 0;
+        }
+        struct bb_wait wait = { track, &segment, waits, depth };
         if (is_gap && waits)
             cross(crossing, waits, start, until, depth);
         else if (wait.segment->cause == BB_CAUSE_LOCK || wait.segment->cause == BB_CAUSE_CHILD)

@@ -16,6 +16,8 @@ struct bb_segment {
     uint32_t peer; /* The thread that it waits for, where that is known. */
     enum bb_cause cause;
     bool is_blocked;
+    /* It waits for the GIL only to leave a wait for another thread, which mostly still holds it. */
+    bool ends_lock_wait;
 };
 
 /* The end of a call that has not returned yet. */

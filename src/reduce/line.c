@@ -44,18 +44,30 @@ static void add_first_wait(void *totals, const struct bb_track *track, const str
 {
     while (waits && waits->outer)
         waits = waits->outer;
+    /* A loader without workers has no other side, but it matters that it was blocked. */
+    if (!waits && span->segment.cause == BB_CAUSE_DATA)
+        bb_totals_add_wait(totals, track->id, &span->segment, track->id, &span->segment);
     add_waits(totals, track, span, waits);
+}
+
+static bool needs_explaining(const struct bb_track *track, const struct bb_segment *wait)
+{
+    if (wait->cause == BB_CAUSE_IO || wait->cause == BB_CAUSE_SLEEP)
+        return track->is_main;
+    return wait->cause == BB_CAUSE_DATA || (wait->cause == BB_CAUSE_GIL && !wait->ends_lock_wait);
 }
 
 void bb_line_explain_waits(struct bb_totals *totals, const bb_track_list *tracks)
 {
     struct bb_crossing crossing = { tracks, add_first_wait, totals };
     bb_each(track, tracks) {
+        /* These guesses must not steer the critical path. */
+        uint32_t followed = (*track)->followed;
         bb_each(span, &(*track)->spans) {
             const struct bb_segment *wait = &span->segment;
-            if (wait->is_blocked && wait->start < totals->end &&
-                (wait->cause == BB_CAUSE_GIL || wait->cause == BB_CAUSE_DATA))
+            if (wait->is_blocked && wait->start < totals->end && needs_explaining(*track, wait))
                 bb_crossing_explain(&crossing, *track, wait);
         }
+        (*track)->followed = followed;
     }
 }

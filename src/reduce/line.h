@@ -23,5 +23,5 @@ struct bb_line_request {
 /* The caller frees it. */
 bb_line bb_line_follow(const struct bb_line_request *request);
 
-/* Adds the other sides of all waits that are not crossed but have a finding: `gil` and `data`. */
+/* Adds the other sides of the waits that are not crossed but whose findings name one. */
 void bb_line_explain_waits(struct bb_totals *totals, const bb_track_list *tracks);

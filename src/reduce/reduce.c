@@ -95,6 +95,7 @@ uint32_t bb_track_id(const struct bb_track *track)
 void bb_track_add_segment(struct bb_track *track, struct bb_segment segment)
 {
     struct bb_segment *last = bb_vec_last(&track->segments);
+    track->naps += last && last->cause == BB_CAUSE_SLEEP && !segment.is_blocked;
     if (last && last->end == segment.start && last->stack == segment.stack &&
         last->scope == segment.scope && last->cause == segment.cause &&
         last->peer == segment.peer && last->is_blocked == segment.is_blocked)

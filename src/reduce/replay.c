@@ -3,6 +3,7 @@
 /* Launches closer than this are one burst, which a graph or a fused kernel could replace. */
 #define LONGEST_LAUNCH_GAP (250 * BB_US)
 
+#define SAME_OPERATION (20 * BB_US)
 #define LINK_LIFETIME (60 * BB_SECOND)
 
 struct link {
@@ -102,21 +103,33 @@ static void play_launch(struct player *player, struct bb_job *job)
     bb_lanes_run(&replay->lanes, player->jobs, job, &launch);
 }
 
+/* The change that would take this copy out of the host's way, as a bit; or 0. */
+static uint32_t change_for_copy(const struct bb_job *job)
+{
+    if (!job || job->work.kind != BB_OPERATION_COPY)
+        return 0;
+    if (bb_work_is_small_copy(&job->work))
+        return 1U << BB_CHANGE_NO_SMALL_COPIES;
+    bool is_large = job->work.bytes >= BB_SMALL_COPY_BYTES;
+    return is_large && bb_work_is_pageable(&job->work) ? 1U << BB_CHANGE_PINNED_COPIES : 0;
+}
+
 /* The changes under which the call would not wait. */
-static uint32_t exemptions(const struct bb_call *call, const struct bb_job *awaited)
+static uint32_t exemptions(struct bb_replay *replay, const struct bb_call *call,
+                           const struct bb_job *own)
 {
     if (call->kind == BB_CALL_MEMORY)
         return 1U << BB_CHANGE_NO_ALLOCATION;
     if (call->kind == BB_CALL_LAUNCH)
         return 0;
-    const struct bb_work *work = awaited ? &awaited->work : NULL;
-    bool is_large_copy =
-        work && work->kind == BB_OPERATION_COPY && work->bytes >= BB_SMALL_COPY_BYTES;
-    if (is_large_copy && bb_work_is_pageable(work))
-        return 1U << BB_CHANGE_PINNED_COPIES;
-    if (work && bb_work_is_small_copy(work))
-        return 1U << BB_CHANGE_NO_SMALL_COPIES;
-    return 1U << BB_CHANGE_NO_SYNCS;
+    if (call->kind == BB_CALL_COPY) {
+        replay->last_copy_change = change_for_copy(own);
+        replay->last_copy_return = call->end;
+    }
+    /* PyTorch's blocking copy is an asynchronous one and a synchronization. */
+    bool is_of_copy = call->start - replay->last_copy_return < SAME_OPERATION;
+    return is_of_copy && replay->last_copy_change ? replay->last_copy_change
+                                                  : 1U << BB_CHANGE_NO_SYNCS;
 }
 
 static void remove_own_time(struct bb_replay *replay, const struct bb_call *call,
@@ -137,7 +150,9 @@ static void play_return(struct player *player, const struct bb_track *track,
     const struct bb_moment *awaited_end = awaited ? bb_lanes_end_of(&replay->lanes, awaited) : NULL;
     int64_t start = BB_MAX(call->start, replay->lanes.wall_start);
     int64_t woken = awaited_end ? BB_CLAMP(awaited_end->real, start, call->end) : start;
-    remove_own_time(replay, call, bb_jobs_own(player->jobs, track, call), call->end - woken);
+    const struct bb_job *own = bb_jobs_own(player->jobs, track, call);
+    uint32_t exempt = exemptions(replay, call, own);
+    remove_own_time(replay, call, own, call->end - woken);
     if (!awaited_end && call->kind != BB_CALL_SYNC)
         return;
 
@@ -149,7 +164,7 @@ static void play_return(struct player *player, const struct bb_track *track,
         bb_moment_await(&needed, awaited_end, 0);
     bb_moment_delay(&needed, call->end - BB_MAX(needed.real, woken));
     bb_moment_delay(&replay->host, start - woken);
-    bb_moment_await(&replay->host, &needed, exemptions(call, awaited));
+    bb_moment_await(&replay->host, &needed, exempt);
     replay->host.real = call->end;
     if (awaited_end) /* The spans give the time that it took to wake to the device's cause. */
         replay->host.changed[bb_job_cause(awaited)] -=

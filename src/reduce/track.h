@@ -27,6 +27,7 @@ struct bb_track {
 
     bb_span_list spans;  /* Made afresh for each stretch that is settled. */
     int64_t last_worked; /* Before `segments` begin. */
+    uint64_t naps;       /* How often it has woken from sleep. */
     uint32_t followed;   /* The thread into which its last wait was crossed. */
     bool is_on_chain;    /* The critical path has already passed through it. */
 };

@@ -21,7 +21,7 @@ void bb_place_put(struct bb_screen *screen, size_t width, const struct bb_profil
     struct bb_phrase place = bb_say_place(profile, frame);
     const char *source = profile->frames.items[frame].source;
     if (!*source) {
-        bb_screen_put(screen, NULL, place.text);
+        bb_screen_put(screen, frame ? NULL : BB_DIM, frame ? place.text : "no known place");
         return;
     }
     size_t its_width = bb_text_width(place.text);

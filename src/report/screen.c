@@ -121,6 +121,8 @@ void bb_screen_paragraph(struct bb_screen *screen, const char *style, const char
     BB_AUTO_FREE char *words = bb_text_printable(text, SIZE_MAX);
     char *rest = words;
     for (const char *word; (word = strsep(&rest, " "));) {
+        if (!*word)
+            continue;
         if (screen->column > indent && screen->column + 1 + bb_text_width(word) > screen->width) {
             bb_screen_end_line(screen);
             bb_screen_gap(screen, indent);

@@ -1,9 +1,11 @@
 #include "report/summary.h"
 
+#include "analysis/steps.h"
 #include "analysis/wording.h"
 #include "base/command.h"
 #include "report/place.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* A 24-line terminal, less the prompt. */
@@ -27,11 +29,29 @@ struct summary {
     struct layout layout;
 };
 
+static void write_extent(const struct summary *summary)
+{
+    const struct bb_analysis *analysis = summary->analysis;
+    struct bb_steps steps = bb_steps_summarize(&analysis->profile, analysis->ranks.shown);
+    struct bb_phrase text = { "" };
+    if (steps.count > 1)
+        text = bb_say("That is %s steps, with a median of %s. ", bb_say_count(steps.count).text,
+                      bb_say_time(steps.median_ns).text);
+    bb_each(rank, &analysis->ranks.rows)
+        if (rank->run == analysis->ranks.shown)
+            text = bb_say(
+                "%sThis is the longest of %zu recordings%s.", text.text, analysis->ranks.rows.count,
+                rank->number == BB_UNKNOWN ? "" : bb_say(", rank %" PRId64, rank->number).text);
+    if (*text.text)
+        bb_screen_paragraph(summary->screen, NULL, "", text.text);
+}
+
 static void write_verdict(const struct summary *summary)
 {
     const struct bb_analysis *analysis = summary->analysis;
     const struct bb_verdict *verdict = &analysis->verdict;
     bb_screen_paragraph(summary->screen, BB_BOLD, "", analysis->headline);
+    write_extent(summary);
     if (!verdict->sets_startup_aside)
         return;
     struct bb_phrase text = bb_say("Imports, start-up and exit took another %s",
@@ -115,6 +135,15 @@ static struct bb_phrase say_ending(const struct bb_run_row *run)
                                          : "The program is still running, or boundby was killed.");
 }
 
+static const char *next_view(const struct bb_analysis *analysis)
+{
+    if (analysis->verdict.cause == BB_CAUSE_GPU && analysis->gpu.work.count > 0)
+        return "kernel";
+    if (!bb_analysis_run(analysis)->is_imported)
+        return "line";
+    return analysis->gpu.work.count > 0 ? "device" : "operator";
+}
+
 static void write_ending(const struct summary *summary)
 {
     const struct bb_analysis *analysis = summary->analysis;
@@ -127,16 +156,16 @@ static void write_ending(const struct summary *summary)
         bb_screen_paragraph(screen, NULL, "Note: ",
                             bb_say("--json has %zu more.", analysis->notes.count - notes).text);
     bool was_cut = !run->is_complete && (run->exit_code != BB_UNKNOWN || run->signal != BB_UNKNOWN);
-    bb_screen_paragraph(
-        screen, run->exit_code == 0 ? NULL : BB_BOLD, "",
-        bb_say("%s%s", say_ending(run).text, was_cut ? " The recording stopped before that." : "")
-            .text);
+    if (!run->is_imported)
+        bb_screen_paragraph(screen, run->exit_code == 0 ? NULL : BB_BOLD, "",
+                            bb_say("%s%s", say_ending(run).text,
+                                   was_cut ? " The recording stopped before that." : "")
+                                .text);
 
     BB_AUTO_FREE char *path = bb_command_text((char *[]){ (char *)summary->path, NULL });
     BB_AUTO_FREE char *saved = bb_format("Saved %s", path);
     BB_AUTO_FREE char *next =
-        bb_format("Next: boundby report %s --by %s", path,
-                  analysis->verdict.cause == BB_CAUSE_GPU ? "kernel" : "line");
+        bb_format("Next: boundby report %s --by %s", path, next_view(analysis));
     if (summary->is_new)
         bb_screen_command(screen, saved);
     bb_screen_command(screen, next);

@@ -5,65 +5,34 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "report/place.h"
+#include "report/views_gpu.h"
 
 #include <inttypes.h>
 
-#define TIME_WIDTH 9
-#define COUNT_WIDTH 11
 #define SHARE_WIDTH 5
 #define CAUSE_WIDTH 14
 
-struct page {
-    struct bb_screen *screen;
-    const struct bb_analysis *analysis;
-    const struct bb_profile *profile;
-};
-
-static struct page open_page(struct bb_screen *screen, const struct bb_analysis *analysis)
-{
-    return (struct page){ screen, analysis, &analysis->profile };
-}
-
-static void put_time(const struct page *page, int64_t ns)
-{
-    bb_screen_right(page->screen, NULL, TIME_WIDTH, ns ? bb_say_time(ns).text : "-");
-}
-
-static void put_heading(const struct page *page, size_t width, const char *text)
-{
-    bb_screen_right(page->screen, BB_DIM, width, text);
-}
-
-static void end_table(const struct page *page, size_t shown, size_t count)
-{
-    if (shown < count)
-        bb_screen_paragraph(
-            page->screen, BB_DIM, "",
-            bb_say("%s more; --top 0 shows all.", bb_say_count((int64_t)(count - shown)).text)
-                .text);
-}
-
 /* The columns that lines, functions and threads share. */
-static void put_amount_headings(const struct page *page, const char *time, const char *rest)
+static void put_amount_headings(const struct bb_page *page, const char *time, const char *rest)
 {
-    put_heading(page, SHARE_WIDTH, "path");
-    put_heading(page, TIME_WIDTH, time);
+    bb_page_heading(page, SHARE_WIDTH, "path");
+    bb_page_heading(page, BB_TIME_WIDTH, time);
     if (page->analysis->gpu.is_measured)
-        put_heading(page, TIME_WIDTH, "GPU");
+        bb_page_heading(page, BB_TIME_WIDTH, "GPU");
     bb_screen_gap(page->screen, 2);
     bb_screen_left(page->screen, BB_DIM, CAUSE_WIDTH + 1, "main cause");
     bb_screen_put(page->screen, BB_DIM, rest);
     bb_screen_end_line(page->screen);
 }
 
-static void put_amounts(const struct page *page, const struct bb_amounts *amounts)
+static void put_amounts(const struct bb_page *page, const struct bb_amounts *amounts)
 {
     double path = bb_share(amounts->path_ns, bb_analysis_run(page->analysis)->wall_ns);
     int64_t ns = bb_causes_sum(&amounts->causes);
     bb_screen_right(page->screen, NULL, SHARE_WIDTH, path > 0 ? bb_say_percent(path).text : "-");
-    put_time(page, ns);
+    bb_page_time(page, ns);
     if (page->analysis->gpu.is_measured)
-        put_time(page, amounts->gpu_ns);
+        bb_page_time(page, amounts->gpu_ns);
     enum bb_cause order[BB_CAUSE_COUNT];
     bb_causes_rank(&amounts->causes, order);
     struct bb_phrase cause =
@@ -99,26 +68,25 @@ static bool has_any(const struct bb_amounts *amounts)
     return bb_causes_sum(&amounts->causes) > 0 || amounts->gpu_ns > 0;
 }
 
-static void write_lines(struct bb_screen *screen, const struct bb_analysis *analysis, size_t rows)
+static void write_lines(const struct bb_page *page)
 {
-    struct page page = open_page(screen, analysis);
-    bb_table lines = bb_table_of_lines(page.profile, analysis->sites);
+    struct bb_screen *screen = page->screen;
+    bb_table lines = bb_table_of_lines(page->profile, page->analysis->sites);
     bb_vec_keep(line, &lines, has_any(&line->own));
     bb_vec_sort(&lines, by_own);
-    size_t shown = BB_MIN(rows, lines.count), width = 0;
+    size_t shown = BB_MIN(page->rows, lines.count), width = 0;
     for (size_t i = 0; i < shown; i++)
-        width = bb_place_widen(width, page.profile, lines.items[i].id);
-    bb_screen_paragraph(screen, BB_BOLD, "",
-                        shown ? "Lines, each with the libraries that it calls"
+        width = bb_place_widen(width, page->profile, lines.items[i].id);
+    bb_page_title(page, shown ? "Lines, each with the libraries that it calls"
                               : "No line is known. Native code has lines if it is built with -g.");
     if (shown)
-        put_amount_headings(&page, "time", "line");
+        put_amount_headings(page, "time", "line");
     for (size_t i = 0; i < shown; i++) {
-        put_amounts(&page, &lines.items[i].own);
-        bb_place_put(screen, width, page.profile, lines.items[i].id);
+        put_amounts(page, &lines.items[i].own);
+        bb_place_put(screen, width, page->profile, lines.items[i].id);
         bb_screen_end_line(screen);
     }
-    end_table(&page, shown, lines.count);
+    bb_page_end_table(page, lines.count);
     bb_vec_free(&lines);
 }
 
@@ -128,7 +96,7 @@ static bool is_users_function(const struct bb_profile *profile, bb_id function)
     return file && !profile->files.items[file].is_library;
 }
 
-static void write_function_rows(const struct page *page, const bb_table *functions, size_t rows,
+static void write_function_rows(const struct bb_page *page, const bb_table *functions,
                                 bool with_callees)
 {
     size_t count = 0;
@@ -136,7 +104,7 @@ static void write_function_rows(const struct page *page, const bb_table *functio
     bb_each(entry, functions) {
         bool is_listed =
             with_callees ? is_users_function(page->profile, entry->id) : has_any(&entry->self);
-        if (!is_listed || count++ >= rows)
+        if (!is_listed || count++ >= page->rows)
             continue;
         const struct bb_function_row *function = &page->profile->functions.items[entry->id];
         put_amounts(page, with_callees ? &entry->total : &entry->self);
@@ -146,41 +114,40 @@ static void write_function_rows(const struct page *page, const bb_table *functio
         bb_screen_put(page->screen, BB_DIM, bb_starts_with(function->name, file) ? "" : file);
         bb_screen_end_line(page->screen);
     }
-    end_table(page, BB_MIN(rows, count), count);
+    bb_page_end_table(page, count);
 }
 
-static void write_functions(struct bb_screen *screen, const struct bb_analysis *analysis,
-                            size_t rows)
+static void write_functions(const struct bb_page *page)
 {
-    struct page page = open_page(screen, analysis);
-    bb_table functions = bb_table_of_functions(page.profile);
+    struct bb_screen *screen = page->screen;
+    bb_table functions = bb_table_of_functions(page->profile);
     bool has_users = false;
     bb_each(entry, &functions)
-        has_users |= is_users_function(page.profile, entry->id);
+        has_users |= is_users_function(page->profile, entry->id);
     if (has_users) {
-        bb_screen_paragraph(screen, BB_BOLD, "", "Your functions, with all that they call");
+        bb_page_title(page, "Your functions, with all that they call");
         bb_vec_sort(&functions, by_total);
-        write_function_rows(&page, &functions, rows, true);
+        write_function_rows(page, &functions, true);
         bb_screen_end_line(screen);
     }
-    bb_screen_paragraph(screen, BB_BOLD, "", "All functions, without what they call");
+    bb_page_title(page, "All functions, without what they call");
     bb_vec_sort(&functions, by_self);
-    write_function_rows(&page, &functions, rows, false);
+    write_function_rows(page, &functions, false);
     bb_vec_free(&functions);
 }
 
-static void write_threads(struct bb_screen *screen, const struct bb_analysis *analysis, size_t rows)
+static void write_threads(const struct bb_page *page)
 {
-    struct page page = open_page(screen, analysis);
-    bb_table threads = bb_table_of_threads(page.profile, analysis->sites);
+    struct bb_screen *screen = page->screen;
+    bb_table threads = bb_table_of_threads(page->profile, page->analysis->sites);
     bb_vec_sort(&threads, by_total);
-    size_t shown = BB_MIN(rows, threads.count);
-    bb_screen_paragraph(screen, BB_BOLD, "", "Threads, by process");
-    put_amount_headings(&page, "time", "thread, and where it mostly was");
-    BB_AUTO_FREE bool *is_written = bb_alloc(page.profile->processes.count, sizeof *is_written);
+    size_t shown = BB_MIN(page->rows, threads.count);
+    bb_page_title(page, "Threads, by process");
+    put_amount_headings(page, "time", "thread, and where it mostly was");
+    BB_AUTO_FREE bool *is_written = bb_alloc(page->profile->processes.count, sizeof *is_written);
     for (size_t first = 0; first < shown; first++) {
-        bb_id id = page.profile->threads.items[threads.items[first].id].process;
-        const struct bb_process_row *process = &page.profile->processes.items[id];
+        bb_id id = page->profile->threads.items[threads.items[first].id].process;
+        const struct bb_process_row *process = &page->profile->processes.items[id];
         if (is_written[id])
             continue;
         is_written[id] = true;
@@ -189,76 +156,31 @@ static void write_threads(struct bb_screen *screen, const struct bb_analysis *an
         bb_screen_end_line(screen);
         for (const struct bb_entry *entry = &threads.items[first]; entry < &threads.items[shown];
              entry++) {
-            const struct bb_thread_row *thread = &page.profile->threads.items[entry->id];
+            const struct bb_thread_row *thread = &page->profile->threads.items[entry->id];
             if (thread->process != id)
                 continue;
-            put_amounts(&page, &entry->total);
+            put_amounts(page, &entry->total);
             bb_screen_put(screen, NULL, bb_say("%" PRId64 " %s", thread->tid, thread->name).text);
             bb_screen_gap(screen, 2);
-            bb_screen_put(screen, BB_DIM, bb_say_place(page.profile, entry->busiest_frame).text);
+            bb_screen_put(screen, BB_DIM, bb_say_place(page->profile, entry->busiest_frame).text);
             bb_screen_end_line(screen);
         }
     }
-    end_table(&page, shown, threads.count);
+    bb_page_end_table(page, threads.count);
     bb_vec_free(&threads);
-}
-
-static void write_operations(const struct page *page, const bb_operation_totals *totals,
-                             size_t rows, const char *title, const char *last_heading)
-{
-    struct bb_screen *screen = page->screen;
-    if (totals->count == 0) {
-        bb_screen_paragraph(screen, NULL, "", "The profile holds no GPU work.");
-        bb_each(note, &page->analysis->notes)
-            bb_screen_paragraph(screen, NULL, "Note: ", *note);
-        return;
-    }
-    bb_screen_paragraph(screen, BB_BOLD, "", title);
-    put_heading(page, TIME_WIDTH, "total");
-    put_heading(page, COUNT_WIDTH, "calls");
-    put_heading(page, TIME_WIDTH, "mean");
-    bb_screen_gap(screen, 2);
-    bb_screen_put(screen, BB_DIM, last_heading);
-    bb_screen_end_line(screen);
-    size_t shown = BB_MIN(rows, totals->count);
-    for (const struct bb_operation_total *total = totals->items; total < totals->items + shown;
-         total++) {
-        struct bb_phrase name =
-            bb_say_short_name(page->profile->operations.items[total->operation].name);
-        if (total->bytes)
-            name = bb_say("%s, %s", name.text, bb_say_bytes((double)total->bytes).text);
-        put_time(page, total->ns);
-        bb_screen_right(screen, NULL, COUNT_WIDTH, bb_say_count(total->calls).text);
-        put_time(page, total->ns / total->calls);
-        bb_screen_gap(screen, 2);
-        bb_screen_put(screen, NULL, name.text);
-        bb_screen_gap(screen, 2);
-        bb_screen_put(screen, BB_DIM, bb_say_place(page->profile, total->frame).text);
-        bb_screen_end_line(screen);
-    }
-    end_table(page, shown, totals->count);
-}
-
-static void write_kernels(struct bb_screen *screen, const struct bb_analysis *analysis, size_t rows)
-{
-    struct page page = open_page(screen, analysis);
-    write_operations(&page, &analysis->gpu.work, rows, "Kernels, copies and fills: time on the GPU",
-                     "name, and where it was mostly launched");
-}
-
-static void write_api(struct bb_screen *screen, const struct bb_analysis *analysis, size_t rows)
-{
-    struct page page = open_page(screen, analysis);
-    write_operations(&page, &analysis->gpu.api, rows,
-                     "CUDA calls: time on the host, waits included",
-                     "name, and where it was mostly called");
 }
 
 const struct bb_view bb_views[] = {
     { "line", "your lines, each with the libraries that it calls", write_lines },
     { "function", "yours in total, and all by their own time", write_functions },
     { "thread", "each process and thread", write_threads },
-    { "kernel", "kernels, copies and fills, by their time on the GPU", write_kernels },
-    { "api", "CUDA calls, by their time on the host", write_api },
+    { "device", "what each GPU did, and why it idled", bb_view_devices },
+    { "stream", "whether streams overlap, and what held them back", bb_view_streams },
+    { "kernel", "kernels, copies and fills, by their time on the GPU", bb_view_kernels },
+    { "api", "CUDA calls, by their time on the host", bb_view_api },
+    { "launch", "your lines, by the GPU work that they launched", bb_view_launches },
+    { "operator", "an imported trace's operators", bb_view_operators },
+    { "layer", "an imported trace's modules", bb_view_layers },
+    { "range", "NVTX and record_function ranges", bb_view_ranges },
     { 0 },
 };

@@ -1,14 +1,12 @@
 /* The tables of `report --by`. */
 #pragma once
 
-#include "analysis/analysis.h"
-#include "report/screen.h"
+#include "report/page.h"
 
 struct bb_view {
     const char *name;
     const char *help;
-    /* Each of its tables has at most `rows` rows. */
-    void (*write)(struct bb_screen *screen, const struct bb_analysis *analysis, size_t rows);
+    void (*write)(const struct bb_page *page);
 };
 
 /* Ends with a row that has no name. */

@@ -1,7 +1,7 @@
 /* Puts sites into the catalog. */
 #include "base/path.h"
+#include "profile/source.h"
 #include "record/native/module.h"
-#include "record/source.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "record/source.h"
+#include "profile/source.h"
 
 #include "base/fd.h"
 #include "base/path.h"
@@ -19,9 +19,32 @@ struct source {
     BB_VEC(char *) lines; /* They point into the text. */
 };
 
-static struct bb_map users_sources = { .key_size = sizeof(uint32_t),
-                                       .entry_size = sizeof(struct source) };
-static struct source library_source; /* Only the latest is kept. */
+struct bb_sources {
+    struct bb_map users;
+    struct source library; /* Only the latest is kept. */
+};
+
+struct bb_sources *bb_sources_create(void)
+{
+    struct bb_sources *sources = bb_alloc(1, sizeof *sources);
+    sources->users = BB_MAP_OF(struct source);
+    return sources;
+}
+
+static void unload(struct source *source)
+{
+    free(source->text);
+    bb_vec_free(&source->lines);
+}
+
+void bb_sources_destroy(struct bb_sources *sources)
+{
+    bb_map_each(struct source, source, &sources->users)
+        unload(source);
+    unload(&sources->library);
+    bb_map_free(&sources->users);
+    free(sources);
+}
 
 static char *read_text(const char *path)
 {
@@ -49,22 +72,21 @@ static void load(struct source *source, const char *path)
     }
 }
 
-static const struct source *source_of(uint32_t file, const char *path)
+static const struct source *source_of(struct bb_sources *sources, uint32_t file, const char *path)
 {
     if (!bb_path_is_library(path)) {
         bool added;
-        struct source *source = bb_map_put(&users_sources, &file, &added);
+        struct source *source = bb_map_put(&sources->users, &file, &added);
         if (added)
             load(source, path);
         return source;
     }
-    if (library_source.key != file) {
-        free(library_source.text);
-        library_source.lines.count = 0;
-        library_source.key = file;
-        load(&library_source, path);
+    if (sources->library.key != file) {
+        unload(&sources->library);
+        sources->library.key = file;
+        load(&sources->library, path);
     }
-    return &library_source;
+    return &sources->library;
 }
 
 static const char *line_of(const struct source *source, int line)
@@ -74,7 +96,7 @@ static const char *line_of(const struct source *source, int line)
 
 void bb_source_store(struct bb_catalog *catalog, uint32_t file, const char *path, int line)
 {
-    const char *text = line_of(source_of(file, path), line);
+    const char *text = line_of(source_of(catalog->sources, file, path), line);
     if (!text)
         return;
     BB_AUTO_FREE char *start = bb_format("%.*s", LONGEST_LINE, text);
@@ -102,9 +124,10 @@ static const struct block *block_opened_by(const char *statement)
     return NULL;
 }
 
-char *bb_source_qualify(uint32_t file, const char *path, int line, const char *name)
+char *bb_source_qualify(struct bb_catalog *catalog, uint32_t file, const char *path, int line,
+                        const char *name)
 {
-    const struct source *source = source_of(file, path);
+    const struct source *source = source_of(catalog->sources, file, path);
     char *qualified = bb_strdup(name);
     const char *text = line_of(source, line);
     size_t indent = text && strcmp(name, "<module>") != 0 ? strspn(text, BLANKS) : 0;

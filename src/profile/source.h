@@ -4,9 +4,14 @@
 
 #include "profile/catalog.h"
 
+/* The catalog owns one. */
+struct bb_sources *bb_sources_create(void);
+void bb_sources_destroy(struct bb_sources *sources);
+
 /* Puts that line into the profile, if the file can be read. */
 void bb_source_store(struct bb_catalog *catalog, uint32_t file, const char *path, int line);
 
 /* The qualified name of the Python function `name` that begins at `line`, for Python 3.10, whose
  * code objects lack it. Only `name` if the file cannot be read. The caller frees it. */
-char *bb_source_qualify(uint32_t file, const char *path, int line, const char *name);
+char *bb_source_qualify(struct bb_catalog *catalog, uint32_t file, const char *path, int line,
+                        const char *name);

@@ -1,0 +1,46 @@
+/* A finding in the making. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "analysis/wording.h"
+
+struct bb_draft {
+    const struct bb_analysis *analysis;
+    const struct bb_profile *profile;
+    const char *kind;
+    enum bb_cause cause;
+    bb_id frame;
+    int64_t saved_ns;          /* Of the part that is judged. */
+    bool stands_without_gain;  /* It answers a question that the summary raises. */
+    bool replaces_its_cause;   /* It says all that the general finding on that cause would. */
+    struct bb_phrase evidence; /* Sentences. */
+    struct bb_phrase remedy;   /* A sentence, without its full stop. */
+};
+
+/* Each fills in a draft, or returns false if it has nothing to say. */
+typedef bool bb_rule(struct bb_draft *draft);
+
+/* These end in NULL. */
+extern bb_rule *const bb_host_rules[], *const bb_gpu_rules[];
+
+/* The finding on the largest place of `draft->cause`. */
+bool bb_draft_general(struct bb_draft *draft);
+
+static inline struct bb_phrase bb_draft_share(const struct bb_draft *draft, int64_t ns)
+{
+    return bb_say_percent(bb_share(ns, draft->analysis->verdict.ns));
+}
+
+static inline struct bb_phrase bb_draft_place(const struct bb_draft *draft)
+{
+    return bb_say_frame(draft->profile, draft->frame);
+}
+
+/* Names it, and gives it what the replay under `change` saved. */
+static inline void bb_draft_begin(struct bb_draft *draft, const char *kind, enum bb_cause cause,
+                                  int change)
+{
+    draft->kind = kind;
+    draft->cause = cause;
+    draft->saved_ns = draft->analysis->gains.of_part_ns[change];
+}

@@ -1,0 +1,366 @@
+/* Findings on how the program uses its GPU. Each gain is that of a replay. */
+#include "analysis/draft.h"
+#include "base/clock.h"
+#include "base/gpu.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+
+/* Fewer calls from one line are set-up rather than a loop. */
+#define FEWEST_SYNCS 3
+#define FEWEST_IN_LOOP 10
+#define FEWEST_LAUNCHES 100
+
+/* A launch from Python costs about this much. */
+#define TINY_KERNEL (50 * BB_US)
+
+#define FIRST_WITH_TENSOR_CORES 70
+#define FIRST_WITH_TF32 80
+
+/* How much a row of calls or work matters to a finding; negative if it is no part of it. */
+typedef int64_t weigher(const struct bb_operation_row *operation, const struct bb_work_row *row);
+
+struct evidence {
+    struct bb_work_sum all, at_line;
+    int64_t weight;
+    bb_id operation; /* The heaviest at the line. */
+};
+
+static bool is_shown(const struct bb_draft *draft, const struct bb_work_row *row)
+{
+    const struct bb_profile *profile = draft->profile;
+    bb_id process = row->stream
+                        ? profile->devices.items[profile->streams.items[row->stream].device].process
+                        : profile->threads.items[row->thread].process;
+    return profile->processes.items[process].run == draft->analysis->ranks.shown;
+}
+
+/* Points the draft at the heaviest line with at least `fewest` calls. False if there is none. */
+static bool gather(struct bb_draft *draft, const bb_work_rows *rows, weigher *weigh, int64_t fewest,
+                   struct evidence *out)
+{
+    const struct bb_profile *profile = draft->profile;
+    const struct bb_site_facts *sites = draft->analysis->sites;
+    BB_AUTO_FREE int64_t *weights = bb_alloc(rows->count + 1, sizeof *weights);
+    BB_AUTO_FREE int64_t *calls = bb_alloc(profile->frames.count, sizeof *calls);
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct bb_work_row *row = &rows->items[i];
+        weights[i] =
+            is_shown(draft, row) ? weigh(&profile->operations.items[row->operation], row) : -1;
+        calls[sites[row->stack].origin] += weights[i] >= 0 ? row->calls : 0;
+    }
+    *out = (struct evidence){ 0 };
+    struct bb_tally lines = { 0 }, operations = { 0 };
+    for (size_t i = 0; i < rows->count; i++) {
+        bb_id line = sites[rows->items[i].stack].origin;
+        if (weights[i] >= 0 && calls[line] >= fewest) {
+            bb_tally_add(&lines, line, weights[i]);
+            bb_work_sum_add(&out->all, &rows->items[i]);
+        }
+    }
+    out->weight = lines.total_ns;
+    draft->frame = bb_tally_finish(&lines).id;
+    for (size_t i = 0; i < rows->count; i++) {
+        if (weights[i] >= 0 && sites[rows->items[i].stack].origin == draft->frame) {
+            bb_tally_add(&operations, rows->items[i].operation, weights[i]);
+            bb_work_sum_add(&out->at_line, &rows->items[i]);
+        }
+    }
+    out->operation = bb_tally_finish(&operations).id;
+    return out->weight > 0;
+}
+
+static struct bb_phrase name_of(const struct bb_draft *draft, bb_id operation)
+{
+    return bb_say_short_name(draft->profile->operations.items[operation].name);
+}
+
+/* ", most of all in step (train.py:7)", where that is known. */
+static struct bb_phrase say_where(const struct bb_draft *draft)
+{
+    return draft->frame ? bb_say(", most of all in %s", bb_draft_place(draft).text)
+                        : (struct bb_phrase){ "" };
+}
+
+static int64_t weigh_tiny(const struct bb_operation_row *operation, const struct bb_work_row *row)
+{
+    bool is_tiny =
+        operation->kind == BB_OPERATION_KERNEL && row->ns < row->calls * (double)TINY_KERNEL;
+    return is_tiny && row->thread ? row->calls - row->graph_calls : -1;
+}
+
+static bool tiny_kernels(struct bb_draft *draft)
+{
+    const struct bb_causes *causes = &draft->analysis->verdict.causes;
+    bool is_python = causes->ns[BB_CAUSE_PYTHON] > causes->ns[BB_CAUSE_NATIVE];
+    bb_draft_begin(draft, "tiny_kernels", is_python ? BB_CAUSE_PYTHON : BB_CAUSE_NATIVE,
+                   BB_CHANGE_NO_LAUNCH_GAPS);
+    struct evidence found;
+    if (!gather(draft, &draft->profile->gpu_time, weigh_tiny, 1, &found) ||
+        found.weight < FEWEST_LAUNCHES)
+        return false;
+    draft->replaces_its_cause = true;
+    draft->evidence =
+        bb_say("The GPU waits for launches: %s kernels run for only %s each%s.",
+               bb_say_count(found.all.calls).text, bb_say_time(found.all.ns / found.all.calls).text,
+               say_where(draft).text);
+    draft->remedy = bb_say("Use CUDA graphs, torch.compile or a larger batch");
+    return true;
+}
+
+static int64_t weigh_sync(const struct bb_operation_row *operation, const struct bb_work_row *row)
+{
+    enum bb_call_kind kind = bb_call_kind_of(operation->name);
+    return kind == BB_CALL_SYNC || (kind == BB_CALL_COPY && row->waited_ns) ? row->waited_ns : -1;
+}
+
+static bool sync_in_loop(struct bb_draft *draft)
+{
+    bb_draft_begin(draft, "sync_in_loop", BB_CAUSE_GPU, BB_CHANGE_NO_SYNCS);
+    struct evidence found;
+    if (!gather(draft, &draft->profile->api_time, weigh_sync, FEWEST_SYNCS, &found))
+        return false;
+    draft->evidence =
+        bb_say("%s waits for the GPU in %s calls such as %s, for %s; then the GPU idles.",
+               draft->frame ? bb_draft_place(draft).text : "The host",
+               bb_say_count(found.at_line.calls).text, name_of(draft, found.operation).text,
+               bb_say_time(found.at_line.waited_ns).text);
+    draft->remedy =
+        bb_say("Leave results on the GPU, and call .item(), .cpu() or print less often");
+    return true;
+}
+
+static bool is_small(const struct bb_work_row *row)
+{
+    return (double)row->bytes < (double)row->calls * BB_SMALL_COPY_BYTES;
+}
+
+static int64_t weigh_pageable(const struct bb_operation_row *operation,
+                              const struct bb_work_row *row)
+{
+    bool is_pageable = operation->kind == BB_OPERATION_COPY && strstr(operation->name, "pageable");
+    return is_pageable && !is_small(row) ? row->ns : -1;
+}
+
+static bool pageable_copies(struct bb_draft *draft)
+{
+    bb_draft_begin(draft, "pageable_copies", BB_CAUSE_TRANSFER, BB_CHANGE_PINNED_COPIES);
+    struct evidence found;
+    if (!gather(draft, &draft->profile->gpu_time, weigh_pageable, 1, &found))
+        return false;
+    draft->replaces_its_cause = true;
+    draft->evidence =
+        bb_say("Copies of pageable memory move %s at %s/s and hold the host up%s.",
+               bb_say_bytes((double)found.all.bytes).text,
+               bb_say_bytes(bb_work_sum_bytes_per_second(&found.all)).text, say_where(draft).text);
+    draft->remedy = bb_say("Pin that memory, and copy without blocking on a stream of its own");
+    return true;
+}
+
+static int64_t weigh_small(const struct bb_operation_row *operation, const struct bb_work_row *row)
+{
+    bool is_upload = operation->kind == BB_OPERATION_COPY &&
+                     bb_ends_with(operation->name, "to device") &&
+                     !strstr(operation->name, "from device");
+    return is_upload && is_small(row) ? row->calls : -1;
+}
+
+static bool small_copies(struct bb_draft *draft)
+{
+    bb_draft_begin(draft, "small_copies", BB_CAUSE_TRANSFER, BB_CHANGE_NO_SMALL_COPIES);
+    struct evidence found;
+    if (!gather(draft, &draft->profile->gpu_time, weigh_small, FEWEST_IN_LOOP, &found))
+        return false;
+    draft->replaces_its_cause = true;
+    draft->evidence = bb_say(
+        "%s copies to the GPU move only %s each%s.", bb_say_count(found.all.calls).text,
+        bb_say_bytes(bb_share(found.all.bytes, found.all.calls)).text, say_where(draft).text);
+    draft->remedy = bb_say("Gather them into one, or make those values on the GPU");
+    return true;
+}
+
+static bool is_on_default_stream(const struct bb_profile *profile, const struct bb_work_row *row)
+{
+    const char *kind = profile->streams.items[row->stream].kind;
+    return kind && strcmp(kind, "default") == 0;
+}
+
+static bool default_stream(struct bb_draft *draft)
+{
+    bb_draft_begin(draft, "default_stream", BB_CAUSE_GPU, BB_CHANGE_NO_DEFAULT_STREAM);
+    struct bb_tally lines = { 0 };
+    int64_t held_ns = 0;
+    bb_each(row, &draft->profile->gpu_time) {
+        held_ns += is_shown(draft, row) ? row->held_by_default_ns : 0;
+        if (is_shown(draft, row) && is_on_default_stream(draft->profile, row))
+            bb_tally_add(&lines, draft->analysis->sites[row->stack].origin, row->ns);
+    }
+    draft->frame = bb_tally_finish(&lines).id;
+    draft->replaces_its_cause = true;
+    draft->evidence = bb_say("Work on the legacy default stream%s%s serialises the other streams: "
+                             "kernels were held back for %s in all.",
+                             draft->frame ? ", from " : "",
+                             draft->frame ? bb_say("%s,", bb_draft_place(draft).text).text : "",
+                             bb_say_time(held_ns).text);
+    draft->remedy = bb_say("Give it a stream of its own, or make the others non-blocking");
+    return held_ns > 0;
+}
+
+static int64_t weigh_allocation(const struct bb_operation_row *operation,
+                                const struct bb_work_row *row)
+{
+    return bb_call_kind_of(operation->name) == BB_CALL_MEMORY ? row->ns : -1;
+}
+
+static bool allocation(struct bb_draft *draft)
+{
+    bb_draft_begin(draft, "allocation", BB_CAUSE_NATIVE, BB_CHANGE_NO_ALLOCATION);
+    struct evidence in_loop, anywhere;
+    gather(draft, &draft->profile->api_time, weigh_allocation, 1, &anywhere);
+    if (!gather(draft, &draft->profile->api_time, weigh_allocation, FEWEST_IN_LOOP, &in_loop))
+        return false;
+    /* The replay also removed those made once, which have to stay. */
+    int64_t once_ns =
+        anywhere.all.ns - anywhere.all.waited_ns - in_loop.all.ns + in_loop.all.waited_ns;
+    draft->saved_ns = BB_MAX(draft->saved_ns - once_ns, 0);
+    draft->replaces_its_cause = true;
+    draft->evidence =
+        bb_say("%s calls such as %s allocate or free memory, and take %s%s.",
+               bb_say_count(in_loop.all.calls).text, name_of(draft, in_loop.operation).text,
+               bb_say_time(in_loop.all.ns).text, say_where(draft).text);
+    draft->remedy = bb_say("Allocate once and reuse, and do not empty the cache in the loop");
+    return true;
+}
+
+static int64_t weigh_collective(const struct bb_operation_row *operation,
+                                const struct bb_work_row *row)
+{
+    return operation->kind == BB_OPERATION_COLLECTIVE ? row->ns : -1;
+}
+
+static bool exposed_communication(struct bb_draft *draft)
+{
+    const struct bb_analysis *analysis = draft->analysis;
+    bb_draft_begin(draft, "exposed_comm", BB_CAUSE_COMM, BB_CAUSE_COMM);
+    struct evidence found;
+    if (!gather(draft, &draft->profile->gpu_time, weigh_collective, 1, &found))
+        return false;
+    int64_t comm_ns = 0, hidden_ns = 0;
+    for (size_t id = 1; id < draft->profile->devices.count; id++) {
+        const struct bb_device_row *device = &draft->profile->devices.items[id];
+        if (draft->profile->processes.items[device->process].run == analysis->ranks.shown) {
+            comm_ns += device->comm_ns;
+            hidden_ns += analysis->gpu.devices[id].comm_overlapped_ns;
+        }
+    }
+    draft->replaces_its_cause = true;
+    draft->evidence =
+        bb_say("Communication takes %s, and only %s of it runs beside other kernels%s.",
+               bb_say_time(comm_ns).text, bb_say_percent(bb_share(hidden_ns, comm_ns)).text,
+               say_where(draft).text);
+    const struct bb_rank *late = analysis->ranks.straggler;
+    draft->remedy =
+        late ? bb_say("Rank %" PRId64 " spends only %s in it, so the others wait for that rank. "
+                      "Find what delays it",
+                      late->number, bb_say_time(late->comm_ns).text)
+             : bb_say("Overlap it with compute or send less, and check that no rank is late");
+    return true;
+}
+
+static int64_t weigh_fp32(const struct bb_operation_row *operation, const struct bb_work_row *row)
+{
+    return bb_kernel_is_plain_fp32_product(operation->name) ? row->ns : -1;
+}
+
+static bool fp32_products(struct bb_draft *draft)
+{
+    bb_draft_begin(draft, "fp32_products", BB_CAUSE_GPU, BB_CHANGE_TENSOR_CORES);
+    int64_t capability = 0;
+    bb_each(device, &draft->profile->devices)
+        capability = BB_MAX(capability, device->capability);
+    struct evidence found;
+    if ((capability && capability < FIRST_WITH_TENSOR_CORES) ||
+        !gather(draft, &draft->profile->gpu_time, weigh_fp32, 1, &found))
+        return false;
+    draft->replaces_its_cause = true;
+    draft->evidence = bb_say("FP32 products such as %s take %s off the tensor cores%s.",
+                             name_of(draft, found.operation).text, bb_say_time(found.all.ns).text,
+                             say_where(draft).text);
+    draft->remedy = bb_say("Use %s; if they then run %d times as fast",
+                           capability >= FIRST_WITH_TF32
+                               ? "torch.autocast or set_float32_matmul_precision('high')"
+                               : "torch.autocast",
+                           BB_TENSOR_CORE_GAIN);
+    return true;
+}
+
+static const struct bb_reading_row *reading_of(const struct bb_profile *profile, const char *metric,
+                                               bb_id device)
+{
+    bb_id id = bb_profile_metric(profile, metric);
+    bb_each(row, &profile->readings)
+        if (id && row->metric == id && row->device == device)
+            return row;
+    return NULL;
+}
+
+/* The bits are NVML's clock event reasons. */
+static const char *throttle_remedy(const struct bb_reading_row *reasons)
+{
+    enum { POWER_CAP = 0x4, THERMAL = 0x20 | 0x40 };
+    int64_t bits = reasons ? (int64_t)BB_CLAMP(reasons->max, 0, 0x1p32) : 0;
+    return bits & THERMAL     ? "It is too hot: check its cooling"
+           : bits & POWER_CAP ? "It is at its power limit: raise that with nvidia-smi -pl"
+                              : "Check its power supply and cooling with nvidia-smi -q";
+}
+
+static bool throttled(struct bb_draft *draft)
+{
+    const struct bb_reading_row *slowest = NULL;
+    for (bb_id device = 1; device < (bb_id)draft->profile->devices.count; device++) {
+        const struct bb_reading_row *row =
+            reading_of(draft->profile, BB_METRIC_CLOCK_SHARE, device);
+        slowest = row && (!slowest || row->mean < slowest->mean) ? row : slowest;
+    }
+    const struct bb_hotspot *hotspot = bb_verdict_hotspot(&draft->analysis->verdict, BB_CAUSE_GPU);
+    if (!slowest || !hotspot || slowest->mean <= 0 || slowest->mean >= 1)
+        return false;
+    bb_draft_begin(draft, "throttled", BB_CAUSE_GPU, BB_CAUSE_GPU);
+    double kernels_ns = (double)draft->analysis->verdict.causes.ns[BB_CAUSE_GPU];
+    draft->saved_ns = BB_MIN(draft->saved_ns, (int64_t)(kernels_ns * (1 - slowest->mean)));
+    draft->frame = hotspot->frame;
+    draft->evidence = bb_say("GPU %" PRId64 " was throttled to %s of its clock rate.",
+                             draft->profile->devices.items[slowest->device].number,
+                             bb_say_percent(slowest->mean).text);
+    draft->remedy = bb_say(
+        "%s", throttle_remedy(reading_of(draft->profile, BB_METRIC_THROTTLE, slowest->device)));
+    return true;
+}
+
+/* A loop that polls the device is no wait that CUDA reports, but the replay finds no gain in it. */
+static bool polled_device(struct bb_draft *draft)
+{
+    const struct bb_analysis *analysis = draft->analysis;
+    const struct bb_verdict *verdict = &analysis->verdict;
+    enum bb_cause cause = verdict->cause;
+    const struct bb_hotspot *hotspot = bb_verdict_hotspot(verdict, cause);
+    bool is_hosts = cause == BB_CAUSE_PYTHON || cause == BB_CAUSE_NATIVE || cause == BB_CAUSE_SLEEP;
+    if (!is_hosts || !hotspot || analysis->gpu.kernels.calls == 0 ||
+        analysis->gains.of_part_ns[cause] > verdict->causes.ns[cause] / 5)
+        return false;
+    bb_draft_begin(draft, "busy_gpu", cause, cause);
+    draft->frame = hotspot->frame;
+    draft->stands_without_gain = draft->replaces_its_cause = true;
+    draft->evidence =
+        bb_say("The GPU is busy nearly all the while that %s runs, so faster host code "
+               "would gain little.",
+               bb_draft_place(draft).text);
+    draft->remedy = bb_say("Look at the kernels too");
+    return true;
+}
+
+bb_rule *const bb_gpu_rules[] = {
+    tiny_kernels, sync_in_loop,          pageable_copies, small_copies, default_stream,
+    allocation,   exposed_communication, fp32_products,   throttled,    polled_device,
+    NULL,
+};

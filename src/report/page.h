@@ -1,0 +1,56 @@
+/* What the tables of `report --by` share. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "analysis/wording.h"
+#include "report/screen.h"
+
+#define BB_TIME_WIDTH 9
+#define BB_COUNT_WIDTH 10
+
+struct bb_page {
+    struct bb_screen *screen;
+    const struct bb_analysis *analysis;
+    const struct bb_profile *profile;
+    size_t rows; /* The most in one table. */
+};
+
+static inline void bb_page_time(const struct bb_page *page, int64_t ns)
+{
+    bb_screen_right(page->screen, NULL, BB_TIME_WIDTH,
+                    ns == BB_UNKNOWN ? "?"
+                    : ns             ? bb_say_time(ns).text
+                                     : "-");
+}
+
+static inline void bb_page_count(const struct bb_page *page, int64_t count)
+{
+    bb_screen_right(page->screen, NULL, BB_COUNT_WIDTH, bb_say_count(count).text);
+}
+
+static inline void bb_page_heading(const struct bb_page *page, size_t width, const char *text)
+{
+    bb_screen_right(page->screen, BB_DIM, width, text);
+}
+
+/* The last column of a row. */
+static inline void bb_page_end_row(const struct bb_page *page, const char *style, const char *text)
+{
+    bb_screen_gap(page->screen, 2);
+    bb_screen_put(page->screen, style, text);
+    bb_screen_end_line(page->screen);
+}
+
+static inline void bb_page_title(const struct bb_page *page, const char *text)
+{
+    bb_screen_paragraph(page->screen, BB_BOLD, "", text);
+}
+
+static inline void bb_page_end_table(const struct bb_page *page, size_t count)
+{
+    if (count > page->rows)
+        bb_screen_paragraph(
+            page->screen, BB_DIM, "",
+            bb_say("%s more; --top 0 shows all.", bb_say_count((int64_t)(count - page->rows)).text)
+                .text);
+}

@@ -1,0 +1,13 @@
+/* The tables on devices, and on the calls and scopes that drive them. */
+#pragma once
+
+#include "report/page.h"
+
+void bb_view_devices(const struct bb_page *page);
+void bb_view_streams(const struct bb_page *page);
+void bb_view_kernels(const struct bb_page *page);
+void bb_view_api(const struct bb_page *page);
+void bb_view_launches(const struct bb_page *page);
+void bb_view_operators(const struct bb_page *page);
+void bb_view_layers(const struct bb_page *page);
+void bb_view_ranges(const struct bb_page *page);
