@@ -22,6 +22,7 @@ add_compile_options(-U_FORTIFY_SOURCE)
 set(fortify $<$<NOT:$<CONFIG:Debug>>:-D_FORTIFY_SOURCE=2>)
 
 include(cmake/dependencies.cmake)
+include_directories(SYSTEM ${BB_CUDA_INCLUDE_DIRS})
 
 function(sources_in result)
   list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE patterns)
@@ -34,7 +35,6 @@ endfunction()
 # outlive a dlclose, hence nodelete.
 sources_in(agent_sources agent agent/cuda cpython wire)
 add_library(boundby-agent MODULE ${agent_sources})
-target_include_directories(boundby-agent SYSTEM PRIVATE ${BB_CUDA_INCLUDE_DIRS})
 target_compile_options(boundby-agent PRIVATE
   -fvisibility=hidden -ftls-model=initial-exec -ffunction-sections)
 target_link_options(boundby-agent PRIVATE

@@ -73,6 +73,9 @@ __attribute__((constructor)) void bb_agent_start(void)
 /* The thread goes on to unmap its memory, which the recorder sees; this is only its last word. */
 __attribute__((destructor)) static void stop(void)
 {
+    /* The recorder may never have looked at what a brief process loaded, such as CUDA's driver. */
+    if (bb_link_is_open() && bb_link_is_ours())
+        send_start_of_file(BB_RECORD_MAPS, "/proc/self/maps");
     bb_thread_finish();
 }
 

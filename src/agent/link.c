@@ -115,7 +115,8 @@ void *bb_link_claim(enum bb_record_type type, size_t size)
     if (!bb_link_is_open())
         return NULL;
     bool is_stack = type == BB_RECORD_SAMPLE || type == BB_RECORD_CALLER;
-    return bb_ring_claim(&channel.ring, type, size, is_stack ? channel.ring.size / 4 : 0);
+    size_t spare_quarters = type == BB_RECORD_RANGE ? 2 : is_stack;
+    return bb_ring_claim(&channel.ring, type, size, spare_quarters * (channel.ring.size / 4));
 }
 
 bool bb_link_send(enum bb_record_type type, const void *payload, size_t size)

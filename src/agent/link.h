@@ -20,8 +20,8 @@ bool bb_link_is_ours(void);
 /* The shared header, or NULL. */
 struct bb_channel_header *bb_link_header(void);
 
-/* Space for a record, to be filled and passed to bb_ring_commit(); NULL if the ring is full. Stacks
- * are refused first, so that they never crowd out smaller and rarer records. */
+/* Space for a record, to be filled and passed to bb_ring_commit(); NULL if the ring is full. Ranges
+ * are refused first and stacks next, so that they never crowd out rarer records. */
 BB_MUST_CHECK void *bb_link_claim(enum bb_record_type type, size_t size);
 
 /* Claims, copies and commits. False if the ring is full. */

@@ -113,9 +113,12 @@ static void invite(const char *agent, const struct bb_invitation *invitation)
     if (!libraries || !strstr(libraries, AGENT_NAME))
         setenv("LD_PRELOAD", libraries && *libraries ? bb_format("%s:%s", libraries, agent) : agent,
                1);
-    const char *hook = getenv(BB_CUDA_HOOK_VARIABLE);
-    if (!hook || !*hook)
-        setenv(BB_CUDA_HOOK_VARIABLE, agent, 1);
+    static const char *const hooks[] = { BB_CUDA_HOOK_VARIABLE, BB_NVTX_HOOK_VARIABLE };
+    for (size_t i = 0; i < BB_COUNT(hooks); i++) {
+        const char *other_tool = getenv(hooks[i]);
+        if (!other_tool || !*other_tool)
+            setenv(hooks[i], agent, 1);
+    }
 }
 
 /* The loader splits LD_PRELOAD at spaces and colons, and has no way to quote them. Such a path is

@@ -5,6 +5,7 @@
 #include "base/command.h"
 #include "record/gpu.h"
 #include "record/merge.h"
+#include "record/ranges.h"
 #include "record/thread.h"
 
 #include <stdio.h>
@@ -21,6 +22,8 @@ struct record {
         struct bb_wire_call call;
         struct bb_wire_alias alias;
         struct bb_wire_work work;
+        struct bb_wire_link link;
+        struct bb_wire_range range;
     };
     const char *rest;
     size_t rest_size;
@@ -221,6 +224,28 @@ static void on_work(struct bb_process *process, const struct record *record)
     bb_gpu_add_work(process, &record->work);
 }
 
+static void on_link(struct bb_process *process, const struct record *record)
+{
+    bb_gpu_add_link(process, &record->link);
+}
+
+static void on_cuda_end(struct bb_process *process, const struct record *record)
+{
+    (void)record;
+    bb_gpu_finish(process);
+}
+
+static void on_range(struct bb_process *process, const struct record *record)
+{
+    BB_AUTO_FREE char *text = copy_text(record);
+    bb_range_begin(process, &record->range, text);
+}
+
+static void on_range_end(struct bb_process *process, const struct record *record)
+{
+    bb_range_end(process, &record->range);
+}
+
 static const struct {
     void (*handle)(struct bb_process *process, const struct record *record);
     size_t fixed_size;
@@ -242,6 +267,10 @@ static const struct {
     [BB_RECORD_CALL] = { on_call, sizeof(struct bb_wire_call) },
     [BB_RECORD_ALIAS] = { on_alias, sizeof(struct bb_wire_alias) },
     [BB_RECORD_WORK] = { on_work, sizeof(struct bb_wire_work) },
+    [BB_RECORD_LINK] = { on_link, sizeof(struct bb_wire_link) },
+    [BB_RECORD_CUDA_END] = { on_cuda_end, 0 },
+    [BB_RECORD_RANGE] = { on_range, sizeof(struct bb_wire_range) },
+    [BB_RECORD_RANGE_END] = { on_range_end, sizeof(struct bb_wire_range) },
 };
 
 void bb_drain_record(struct bb_process *process, const struct bb_ring_record *record)

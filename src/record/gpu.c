@@ -1,7 +1,10 @@
 #include "record/gpu.h"
 
 #include "base/text.h"
+#include "record/ranges.h"
 #include "record/thread.h"
+#include "record/throttling.h"
+#include "record/unanswered.h"
 
 #include <libiberty/demangle.h>
 #include <stdio.h>
@@ -10,6 +13,8 @@
 /* The demangler's own limit refuses many of PyTorch's kernels. It takes stack space in proportion
  * to a name's length. */
 #define LONGEST_MANGLED_NAME 16384
+
+#define MOST_EARLY_LINKS 65536
 
 struct name {
     uint64_t key;
@@ -41,6 +46,9 @@ struct device {
 
 struct bb_gpu_client {
     struct bb_map names, ordinals, streams;
+    BB_VEC(struct bb_wire_link) early_links; /* To streams that have no id yet. */
+    struct bb_unanswered *unanswered;
+    bool has_finished;
 };
 
 struct bb_map bb_gpu_devices(void)
@@ -54,8 +62,10 @@ void bb_gpu_start(struct bb_process *process)
         return;
     process->recording->has_started_cuda = true;
     process->image.gpu = bb_alloc(1, sizeof *process->image.gpu);
-    *process->image.gpu = (struct bb_gpu_client){ BB_MAP_OF(struct name), BB_MAP_OF(struct ordinal),
-                                                  BB_MAP_OF(struct stream) };
+    *process->image.gpu = (struct bb_gpu_client){ .names = BB_MAP_OF(struct name),
+                                                  .ordinals = BB_MAP_OF(struct ordinal),
+                                                  .streams = BB_MAP_OF(struct stream),
+                                                  .unanswered = bb_unanswered_create() };
 }
 
 static struct bb_gpu_client *client_of(struct bb_process *process)
@@ -64,10 +74,34 @@ static struct bb_gpu_client *client_of(struct bb_process *process)
     return process->image.gpu;
 }
 
-void bb_gpu_client_destroy(struct bb_gpu_client *client)
+void bb_gpu_finish(struct bb_process *process)
 {
+    client_of(process)->has_finished = true;
+}
+
+static void count_unanswered(struct bb_process *process)
+{
+    /* What the agent has counted as lost is unanswered too. */
+    uint64_t counted = process->image.lost[BB_LOSS_GPU_RECORDS];
+    uint64_t missing = (uint64_t)bb_unanswered_count(process->image.gpu->unanswered);
+    if (missing <= counted)
+        return;
+    process->recording->quality[BB_QUALITY_LOST_GPU_RECORDS] += (int64_t)(missing - counted);
+    bb_writer_note(process->recording->writer,
+                   "The GPU may have been busier than shown: a process was killed, or outlived the "
+                   "recording, before the work of its last launches was reported.");
+}
+
+void bb_gpu_stop(struct bb_process *process)
+{
+    struct bb_gpu_client *client = process->image.gpu;
     if (!client)
         return;
+    if (!client->has_finished)
+        count_unanswered(process);
+    process->image.gpu = NULL;
+    free(client->unanswered);
+    bb_vec_free(&client->early_links);
     bb_map_each(struct name, name, &client->names)
         free(name->text);
     bb_map_free(&client->names);
@@ -108,6 +142,27 @@ static void format_uuid(const uint8_t uuid[16], char *text)
             sprintf(text, i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-%02x" : "%02x", uuid[i]);
 }
 
+static void store_device(struct bb_process *process, uint32_t id, uint32_t number,
+                         const struct bb_wire_device *wire)
+{
+    struct bb_device row = { .id = id, .process = process->id, .number = number };
+    char uuid[48], name[sizeof wire->name + 1];
+    if (wire) {
+        format_uuid(wire->uuid, uuid);
+        snprintf(name, sizeof name, "%.*s", (int)sizeof wire->name, wire->name);
+        row.uuid = uuid;
+        row.name = name;
+        row.capability = wire->capability;
+        row.multiprocessors = wire->multiprocessors;
+        row.max_threads = wire->max_threads;
+        row.max_blocks = wire->max_blocks;
+        row.max_registers = wire->max_registers;
+        row.max_shared_bytes = wire->max_shared_bytes;
+        bb_throttling_watch(process->recording, id, uuid);
+    }
+    bb_catalog_store_device(&process->recording->catalog, &row);
+}
+
 /* `wire` is NULL if work has come before the device's own record. */
 static uint32_t device_of(struct bb_process *process, uint32_t number,
                           const struct bb_wire_device *wire)
@@ -124,19 +179,8 @@ static uint32_t device_of(struct bb_process *process, uint32_t number,
         const struct device *device = bb_map_put(&recording->devices, &key, &needs_row);
         ordinal->device = bb_map_index(&recording->devices, device) + 1;
     }
-    if (needs_row) {
-        char uuid[48], name[sizeof wire->name + 1];
-        if (wire) {
-            format_uuid(wire->uuid, uuid);
-            snprintf(name, sizeof name, "%.*s", (int)sizeof wire->name, wire->name);
-        }
-        struct bb_device row = { .id = ordinal->device,
-                                 .process = process->id,
-                                 .number = number,
-                                 .uuid = wire ? uuid : NULL,
-                                 .name = wire ? name : NULL };
-        bb_catalog_store_device(&recording->catalog, &row);
-    }
+    if (needs_row)
+        store_device(process, ordinal->device, number, wire);
     return ordinal->device;
 }
 
@@ -181,17 +225,61 @@ void bb_gpu_add_call(struct bb_process *process, const struct bb_wire_call *wire
         .start = start,
         .end = has_ended ? end : BB_STILL_OPEN,
         .stack = has_stack ? thread->callers[wire->caller] : 0,
+        .scope = bb_range_scope(thread),
         .operation = use_name(process, wire->name, BB_OPERATION_API)->operation,
         .correlation = wire->correlation,
         .kind = wire->kind <= BB_CALL_MEMORY ? wire->kind : BB_CALL_OTHER,
         .has_queued = wire->queued,
+        .is_graph = wire->is_graph,
     };
     bb_reducer_add_call(recording->reducer, thread->ledger.track, call);
-    if (has_ended) {
-        bb_each(alias, &thread->aliases)
-            bb_reducer_add_alias(recording->reducer, thread->ledger.track, *alias);
-        thread->aliases.count = 0;
+    if (!has_ended)
+        return;
+    struct bb_unanswered *unanswered = client_of(process)->unanswered;
+    if (call.has_queued)
+        bb_unanswered_expect(unanswered, call.correlation, call.correlation);
+    bb_each(alias, &thread->aliases) {
+        bb_reducer_add_alias(recording->reducer, thread->ledger.track, *alias);
+        bb_unanswered_expect(unanswered, *alias, call.correlation);
     }
+    thread->aliases.count = 0;
+}
+
+static void pass_link(const struct bb_process *process, const struct bb_wire_link *wire,
+                      uint32_t stream)
+{
+    bb_reducer_add_link(
+        process->recording->reducer,
+        (struct bb_link){ process->id, wire->correlation, wire->kind, stream, wire->event });
+}
+
+/* The profile lists only streams that had work, and that comes later than their links. Until then
+ * stream 0 stands for any that has none, and so may never be made to wait. */
+void bb_gpu_add_link(struct bb_process *process, const struct bb_wire_link *wire)
+{
+    if (wire->kind >= BB_LINK_KIND_COUNT)
+        return;
+    struct bb_gpu_client *client = client_of(process);
+    bool has_stream = wire->kind != BB_LINK_EVENT_SYNC;
+    uint32_t stream = has_stream ? stream_at(process, wire->context, wire->stream)->id : 0;
+    if (stream || wire->kind != BB_LINK_STREAM_WAIT)
+        pass_link(process, wire, stream);
+    if (stream || !has_stream)
+        return;
+    __auto_type early = &client->early_links;
+    if (early->count == MOST_EARLY_LINKS)
+        bb_vec_keep(link, early, link - early->items >= MOST_EARLY_LINKS / 2);
+    bb_vec_push(early, *wire);
+}
+
+static void open_stream(struct bb_process *process, struct stream *stream, uint32_t device)
+{
+    stream->id = bb_catalog_next_id(&process->recording->catalog, BB_SERIES_STREAM);
+    stream->device = device_of(process, device, NULL);
+    store_stream(process, stream);
+    bb_each(link, &client_of(process)->early_links)
+        if (link->context == stream->key.context && link->stream == stream->key.number)
+            pass_link(process, link, stream->id);
 }
 
 static enum bb_memory_kind memory_kind(uint8_t kind)
@@ -230,11 +318,8 @@ void bb_gpu_add_work(struct bb_process *process, const struct bb_wire_work *wire
 {
     struct bb_recording *recording = process->recording;
     struct stream *stream = stream_at(process, wire->context, wire->stream);
-    if (!stream->id) {
-        stream->id = bb_catalog_next_id(&recording->catalog, BB_SERIES_STREAM);
-        stream->device = device_of(process, wire->device, NULL);
-        store_stream(process, stream);
-    }
+    if (!stream->id)
+        open_stream(process, stream, wire->device);
     struct bb_work work = { .start = bb_recording_time(recording, wire->start),
                             .end = bb_recording_time(recording, BB_MAX(wire->start, wire->end)),
                             .process = process->id,
@@ -244,6 +329,8 @@ void bb_gpu_add_work(struct bb_process *process, const struct bb_wire_work *wire
                             .stream_kind = stream->kind };
     name_work(process, wire, &work);
     bb_reducer_add_work(recording->reducer, work);
+    bb_unanswered_answer(client_of(process)->unanswered, work.correlation);
+    bb_throttling_add_work(recording, &work);
 }
 
 void bb_gpu_note_absence(struct bb_recording *recording)

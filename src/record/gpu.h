@@ -10,13 +10,18 @@ struct bb_map bb_gpu_devices(void);
 /* The process has started CUDA. */
 void bb_gpu_start(struct bb_process *process);
 
-/* Accepts NULL. */
-void bb_gpu_client_destroy(struct bb_gpu_client *client);
+/* Its agent has sent all its work, or counted it as lost. */
+void bb_gpu_finish(struct bb_process *process);
+
+/* Its image is gone, and its last records are read. Counts what is missing unless it has finished,
+ * and frees what it had. It need not have started CUDA. */
+void bb_gpu_stop(struct bb_process *process);
 
 void bb_gpu_add_name(struct bb_process *process, uint64_t id, const char *text);
 void bb_gpu_add_device(struct bb_process *process, const struct bb_wire_device *wire);
 void bb_gpu_add_stream(struct bb_process *process, const struct bb_wire_stream *wire);
 void bb_gpu_add_call(struct bb_process *process, const struct bb_wire_call *wire, bool has_ended);
+void bb_gpu_add_link(struct bb_process *process, const struct bb_wire_link *wire);
 void bb_gpu_add_work(struct bb_process *process, const struct bb_wire_work *wire);
 
 /* Says why the profile has no GPU work, if no process started CUDA although one loaded it. */

@@ -2,6 +2,7 @@
 
 #include "record/drain.h"
 #include "record/gpu.h"
+#include "record/ranges.h"
 #include "record/thread.h"
 
 #include <stdio.h>
@@ -102,7 +103,7 @@ static void close_image(struct bb_process *process)
     struct bb_image *image = &process->image;
     if (image->channel.header)
         atomic_store(&image->channel.header->closed, true);
-    bb_gpu_client_destroy(image->gpu);
+    bb_gpu_stop(process);
     bb_codes_deinit(&image->codes);
     bb_space_destroy(image->space);
     bb_remote_close(&image->remote);
@@ -172,6 +173,7 @@ static void replace_image(struct bb_process *process, struct bb_channel channel,
         thread->is_gone = !bb_thread_is_main(thread);
         thread->is_in_call = thread->is_exiting = thread->is_still = false;
         thread->python = (struct bb_py_thread){ 0 };
+        bb_ranges_leave(process->recording, thread, time);
     }
     bb_threads_sweep(process, time);
     close_image(process);
@@ -243,6 +245,7 @@ static bool keep(struct bb_process *process, int64_t time, bool ends)
     bb_each(thread, &process->threads)
         (*thread)->is_gone = true;
     bb_threads_sweep(process, time);
+    adopt_python(process);
     note_what_was_missed(process);
     store(process, time);
     close_image(process);

@@ -5,6 +5,8 @@
 #include "record/machine.h"
 #include "record/observer.h"
 #include "record/process.h"
+#include "record/ranges.h"
+#include "record/throttling.h"
 
 #include <poll.h>
 #include <sys/utsname.h>
@@ -62,6 +64,7 @@ bool bb_recorder_create(const struct bb_recorder_options *options, struct bb_rec
     recording->reducer = bb_reducer_create(&recording->catalog);
     recording->modules = bb_modules_create(&recording->catalog);
     recording->devices = bb_gpu_devices();
+    recording->ranges = bb_ranges_create(&recording->catalog);
     recorder->options = options;
     recorder->observer = bb_observer_create(recording);
     *invitation = recorder->listener.invitation;
@@ -76,6 +79,8 @@ void bb_recorder_destroy(struct bb_recorder *recorder)
     bb_observer_destroy(recorder->observer);
     bb_vec_free(&recording->processes);
     bb_map_free(&recording->devices);
+    bb_ranges_destroy(recording->ranges);
+    bb_throttling_destroy(recording->throttling);
     bb_modules_destroy(recording->modules);
     bb_reducer_destroy(recording->reducer);
     bb_catalog_deinit(&recording->catalog);
@@ -132,6 +137,7 @@ static void step(struct bb_recorder *recorder)
     int64_t now = bb_recording_now(recording);
     /* After the look, so that a process which is found gone has no hello left unheard. */
     welcome_agents(recorder);
+    bb_throttling_collect(recording);
     bb_each(process, &recording->processes)
         bb_process_update(*process);
     bb_processes_sweep(recording, now, false);

@@ -23,6 +23,13 @@ struct bb_sighting {
     struct bb_label label, nearby;
 };
 
+struct bb_open_range {
+    int64_t start;
+    uint32_t scope;
+    uint16_t domain, depth;
+    bool has_own_scope; /* Else it has that of the range that it is in. */
+};
+
 struct bb_thread {
     struct bb_task task;
     char name[BB_TASK_NAME_SIZE];
@@ -46,6 +53,7 @@ struct bb_thread {
     bool is_in_call;
     uint32_t *callers; /* The stack for each of the agent's numbers; NULL until there is one. */
     BB_VEC(uint32_t) aliases;
+    BB_VEC(struct bb_open_range) ranges; /* The outermost first. */
 };
 
 /* What an exec replaces. */
@@ -82,6 +90,8 @@ struct bb_recording {
     struct bb_modules *modules;
     BB_VEC(struct bb_process *) processes; /* Those that are alive, oldest first. */
     struct bb_map devices;
+    struct bb_ranges *ranges;
+    struct bb_throttling *throttling;       /* NULL until a device is known. */
     bool has_loaded_cuda, has_started_cuda; /* In any process. */
     int64_t quality[BB_QUALITY_COUNT];
     struct bb_native_stack unwound; /* Scratch space. */

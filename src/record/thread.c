@@ -1,6 +1,7 @@
 #include "record/thread.h"
 
 #include "base/text.h"
+#include "record/ranges.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -104,6 +105,7 @@ void bb_thread_end(struct bb_process *process, struct bb_thread *thread, int64_t
     bb_thread_catch_up(thread, time);
     bb_ledger_extend(ledger, time);
     store(process, thread, ledger->booked.time);
+    bb_ranges_leave(process->recording, thread, ledger->booked.time);
     bb_track_close(ledger->track);
     ledger->track = NULL;
 }

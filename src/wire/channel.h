@@ -14,6 +14,7 @@
 
 #define BB_INVITATION_VARIABLE "BOUNDBY_RECORDER"
 #define BB_CUDA_HOOK_VARIABLE "CUDA_INJECTION64_PATH"
+#define BB_NVTX_HOOK_VARIABLE "NVTX_INJECTION64_PATH"
 
 /* What the environment tells every agent. */
 struct bb_invitation {

@@ -29,6 +29,10 @@ enum bb_record_type {
     BB_RECORD_CALL,       /* bb_wire_call */
     BB_RECORD_ALIAS,      /* bb_wire_alias */
     BB_RECORD_WORK,       /* bb_wire_work */
+    BB_RECORD_LINK,       /* bb_wire_link */
+    BB_RECORD_CUDA_END,   /* No payload: all work has been sent, or counted as lost. */
+    BB_RECORD_RANGE,      /* bb_wire_range and its text: it began. */
+    BB_RECORD_RANGE_END,  /* bb_wire_range */
     BB_RECORD_TYPE_COUNT,
 };
 
@@ -91,6 +95,9 @@ struct bb_wire_device {
     uint32_t device; /* CUDA's ordinal in this process. */
     uint8_t uuid[16];
     char name[108];
+    uint32_t capability; /* 86 for 8.6. */
+    uint32_t multiprocessors;
+    uint32_t max_threads, max_blocks, max_registers, max_shared_bytes; /* Of each of those. */
 };
 
 struct bb_wire_stream {
@@ -107,6 +114,15 @@ struct bb_wire_call {
     uint16_t caller;
     uint8_t kind;   /* enum bb_call_kind */
     uint8_t queued; /* Work records are expected: it succeeded, outside a graph's capture. */
+    uint8_t is_graph;
+};
+
+/* What a call that succeeded referred to. Whichever of stream and event its kind lacks is 0. */
+struct bb_wire_link {
+    uint32_t correlation;
+    uint32_t kind; /* enum bb_link_kind */
+    uint32_t context, stream;
+    uint32_t event;
 };
 
 /* Work that bears `correlation` belongs to the call that this thread reports next. */
@@ -127,4 +143,21 @@ struct bb_wire_work {
     uint16_t registers;          /* Per thread. */
     uint8_t kind;                /* enum bb_work_kind */
     uint8_t source, destination; /* enum bb_memory_kind */
+};
+
+enum {
+    BB_RANGE_DEPTH = 32,      /* Ranges that lie deeper in their domain are not sent. */
+    BB_RANGE_DOMAINS = 16,    /* The first is the default one. */
+    BB_RANGE_TEXT_SIZE = 160, /* With its NUL. */
+};
+
+/* Stands for the texts that there is no room to tell apart. */
+#define BB_OTHER_RANGES "[other ranges]"
+
+/* An NVTX range. Each record tells its own depth, so one that is lost misplaces no other. */
+struct bb_wire_range {
+    int64_t time;
+    uint64_t id; /* Of one that any thread may end. 0 for one that nests on its thread. */
+    uint32_t tid;
+    uint16_t domain, depth;
 };

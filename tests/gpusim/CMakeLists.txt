@@ -2,7 +2,6 @@
 
 set(output ${PROJECT_BINARY_DIR}/gpusim)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
-include_directories(SYSTEM ${BB_CUDA_INCLUDE_DIRS})
 include_directories(${CMAKE_CURRENT_BINARY_DIR})
 # Else a call from one exported function to another could land in a real library.
 add_link_options(LINKER:-Bsymbolic,-z,defs,-z,nodelete)
@@ -41,5 +40,5 @@ endforeach()
 add_custom_command(TARGET gpusim-cupti12 POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink ../libcuda.so.1 ${output}/cupti12/libcuda.so.1)
 
-# The tests compile this themselves, as a user would. It is here for clang-tidy's sake.
-add_library(gpusim-rival OBJECT ../programs/gpu/rival.c)
+# The tests compile these themselves, as a user would. They are here for clang-tidy's sake.
+add_library(gpusim-programs OBJECT ../programs/gpu/ranges.c ../programs/gpu/rival.c)

@@ -25,7 +25,11 @@ static CUcontext create(CUdevice device, unsigned flags)
 {
     CUcontext context = sim_allocate(sizeof *context);
     *context =
-        (struct CUctx_st){ .device = device, .id = ++last_id, .sleeps = asks_to_sleep(flags) };
+        (struct CUctx_st){ .device = device,
+                           .id = ++last_id,
+                           .sleeps = asks_to_sleep(flags),
+                           .clock_percent = sim_clock_percent(device),
+                           .crowding_percent = (int)sim_setting("GPUSIM_CROWDING_PERCENT", 0) };
     context->legacy = sim_stream_create(context, CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NULL);
     if (sim_tool())
         sim_tool()->on_context(device, context->id, context->legacy->id);

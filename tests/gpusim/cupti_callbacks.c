@@ -134,6 +134,16 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
     return *name ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
+CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t is_per_thread,
+                               uint32_t *id)
+{
+    cupti_begin_call();
+    if (!id)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    return sim_stream_id(context, stream, is_per_thread, id) ? CUPTI_SUCCESS
+                                                             : CUPTI_ERROR_INVALID_STREAM;
+}
+
 CUptiResult cuptiGetResultString(CUptiResult result, const char **name)
 {
 #define X(value, short_name) [value] = #value,

@@ -18,13 +18,20 @@ CUuuid sim_device_uuid(int device)
     return uuid;
 }
 
+int sim_clock_percent(int device)
+{
+    long percent =
+        device == sim_device_count() - 1 ? sim_setting("GPUSIM_CLOCK_PERCENT", 100) : 100;
+    return (int)BB_CLAMP(percent, 1, 100);
+}
+
 static int attribute_value(CUdevice_attribute attribute)
 {
     static const int values[CU_DEVICE_ATTRIBUTE_MAX] = {
         [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024,
         [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK] = 48 << 10,
         [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
-        [CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = 1410000,
+        [CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = 1000 * SIM_CLOCK_MHZ,
         [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = SIM_MULTIPROCESSORS,
         [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = 2048,
         [CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS] = 1,

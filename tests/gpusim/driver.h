@@ -26,6 +26,7 @@ struct CUctx_st {
     int device;
     uint32_t id;
     bool sleeps; /* In waits, instead of spinning. */
+    int clock_percent, crowding_percent;
     CUstream legacy;
     int64_t idle_at, blocking_idle_at;
 };

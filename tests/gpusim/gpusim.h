@@ -15,10 +15,17 @@ enum {
     SIM_MAX_DEVICES = 8,
     SIM_MULTIPROCESSORS = 108,
     SIM_COMPUTE_MAJOR = 8,
+    SIM_CLOCK_MHZ = 1410,
 };
 
 int sim_device_count(void);
 CUuuid sim_device_uuid(int device);
+
+/* The share of its full clock at which the device runs. */
+int sim_clock_percent(int device);
+
+/* False unless the stream, which may be the null one, belongs to the context. */
+bool sim_stream_id(CUcontext context, CUstream handle, bool is_per_thread, uint32_t *id);
 
 /* The number in an environment variable. */
 long sim_setting(const char *name, long otherwise);

@@ -1,4 +1,4 @@
-/* As much of NVML as it takes to list the devices. */
+/* As much of NVML as it takes to list the devices and read their clocks. */
 #include "gpusim.h"
 
 #include <nvml.h>
@@ -15,6 +15,8 @@ static _Atomic int users;
 
 static nvmlReturn_t check(bool arguments_are_valid)
 {
+    struct timespec delay = bb_timespec(sim_setting("GPUSIM_NVML_DELAY_MS", 0) * BB_MS);
+    nanosleep(&delay, NULL);
     if (users == 0)
         return NVML_ERROR_UNINITIALIZED;
     return arguments_are_valid ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
@@ -121,5 +123,33 @@ nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major,
         *major = SIM_COMPUTE_MAJOR;
         *minor = 0;
     }
+    return result;
+}
+
+nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *mhz)
+{
+    nvmlReturn_t result = check(device && type <= NVML_CLOCK_SM && mhz);
+    if (result == NVML_SUCCESS)
+        *mhz = SIM_CLOCK_MHZ;
+    return result;
+}
+
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *mhz)
+{
+    nvmlReturn_t result = nvmlDeviceGetMaxClockInfo(device, type, mhz);
+    if (result == NVML_SUCCESS)
+        *mhz = *mhz * (unsigned)sim_clock_percent((int)(device - devices)) / 100;
+    return result;
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device,
+                                                    unsigned long long *reasons)
+{
+    nvmlReturn_t result = check(device && reasons);
+    if (result == NVML_SUCCESS)
+        *reasons = sim_clock_percent((int)(device - devices)) < 100
+                       ? (unsigned long long)sim_setting("GPUSIM_CLOCK_REASONS",
+                                                         nvmlClocksEventReasonSwPowerCap)
+                       : nvmlClocksEventReasonNone;
     return result;
 }

@@ -140,6 +140,22 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
     return CALL(cudaStreamSynchronize, v3020, cuStreamSynchronize(stream), stream);
 }
 
+cudaError_t cudaStreamDestroy(cudaStream_t stream)
+{
+    return CALL(cudaStreamDestroy, v5050, cuStreamDestroy(stream), stream);
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags)
+{
+    return CALL(cudaStreamWaitEvent, v3020, cuStreamWaitEvent(stream, event, flags), stream, event,
+                flags);
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
+{
+    return CALL(cudaEventRecord, v3020, cuEventRecord(event, stream), event, stream);
+}
+
 cudaError_t cudaDeviceSynchronize(void)
 {
     return TRACED(cudaDeviceSynchronize, v3020, cuCtxSynchronize_v2(NULL), NULL);

@@ -6,6 +6,9 @@
 
 #define LAUNCH_LATENCY (5 * BB_US)
 
+/* How many of a device's latest kernels can crowd the next. */
+#define RECENT_KERNELS 64
+
 enum engine {
     TO_DEVICE,
     TO_HOST,
@@ -56,6 +59,25 @@ static void occupy(CUstream stream, int64_t until)
     all_idle_at = BB_MAX(all_idle_at, until);
 }
 
+/* A kernel's end is fixed when it is submitted, so only the later of two is slowed by the other. */
+static void slow_down(CUcontext context, struct sim_work *kernel)
+{
+    static struct {
+        size_t count;
+        struct interval {
+            int64_t start, end;
+        } kernels[RECENT_KERNELS];
+    } devices[SIM_MAX_DEVICES];
+    __auto_type recent = &devices[context->device];
+    int64_t percent = 100;
+    for (size_t i = 0; context->crowding_percent && i < RECENT_KERNELS; i++)
+        if (recent->kernels[i].start <= kernel->start && kernel->start < recent->kernels[i].end)
+            percent += context->crowding_percent;
+    kernel->duration = kernel->duration * percent / context->clock_percent;
+    recent->kernels[recent->count++ % RECENT_KERNELS] =
+        (struct interval){ kernel->start, kernel->start + kernel->duration };
+}
+
 void sim_schedule(CUstream stream, struct sim_work *work)
 {
     pthread_mutex_lock(&lock);
@@ -67,6 +89,8 @@ void sim_schedule(CUstream stream, struct sim_work *work)
     }
     int64_t earliest = bb_now() + LAUNCH_LATENCY;
     work->start = BB_MAX(earliest, ready_at(stream));
+    if (work->kind == SIM_KERNEL)
+        slow_down(stream->context, work);
     enum engine engine = engine_of(work);
     if (engine != NO_ENGINE) {
         int64_t *idle_at = &engine_idle_at[stream->context->device][engine];

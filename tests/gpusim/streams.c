@@ -36,6 +36,15 @@ CUstream sim_stream(CUstream handle)
     return own;
 }
 
+bool sim_stream_id(CUcontext context, CUstream handle, bool is_per_thread, uint32_t *id)
+{
+    if (!handle && (!context || context != sim_context()))
+        return false;
+    CUstream stream = sim_stream(!handle && is_per_thread ? CU_STREAM_PER_THREAD : handle);
+    *id = stream->id;
+    return !context || stream->context == context;
+}
+
 bool sim_is_capturing(CUstream stream)
 {
     return stream->capture && stream->capture->is_capturing;
@@ -129,6 +138,16 @@ CUresult cuStreamDestroy_v2(CUstream stream)
 CUresult cuStreamSynchronize(CUstream stream)
 {
     return SIM_CONTEXT_CALL(cuStreamSynchronize, synchronize_stream(sim_stream(stream)), stream);
+}
+
+/* What a program calls that is compiled for per-thread default streams. */
+CUresult cuStreamSynchronize_ptsz(CUstream stream);
+
+CUresult cuStreamSynchronize_ptsz(CUstream stream)
+{
+    return SIM_CONTEXT_CALL(cuStreamSynchronize_ptsz,
+                            synchronize_stream(sim_stream(stream ? stream : CU_STREAM_PER_THREAD)),
+                            stream);
 }
 
 CUresult cuStreamQuery(CUstream stream)

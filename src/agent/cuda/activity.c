@@ -139,7 +139,15 @@ static bool send_device(struct batch *batch, const void *record)
     const bb_cupti_device *device = record;
     if (!device->isCudaVisible)
         return true;
-    struct bb_wire_device wire = { .device = device->id };
+    struct bb_wire_device wire = {
+        .device = device->id,
+        .capability = 10 * device->computeCapabilityMajor + device->computeCapabilityMinor,
+        .multiprocessors = device->numMultiprocessors,
+        .max_threads = device->maxWarpsPerMultiprocessor * device->numThreadsPerWarp,
+        .max_blocks = device->maxBlocksPerMultiprocessor,
+        .max_registers = device->maxRegistersPerMultiprocessor,
+        .max_shared_bytes = device->maxSharedMemoryPerMultiprocessor,
+    };
     memcpy(wire.uuid, device->uuid.bytes, sizeof wire.uuid);
     /* Releases disagree on who owns the name; a few leaked bytes are the safe choice. */
     snprintf(wire.name, sizeof wire.name, "%s", device->name ? device->name : "");
@@ -176,23 +184,29 @@ static const struct {
     bool (*send)(struct batch *batch, const void *record);
     CUpti_ActivityKind kind;
     bool essential;
+    bool is_work;
 } readers[] = {
     /* CUPTI_ACTIVITY_KIND_KERNEL would make kernels run one at a time. */
-    { send_kernel, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, true },
-    { send_copy, CUPTI_ACTIVITY_KIND_MEMCPY, true },
-    { send_fill, CUPTI_ACTIVITY_KIND_MEMSET, true },
-    { send_peer_copy, CUPTI_ACTIVITY_KIND_MEMCPY2, false },
-    { send_stream, CUPTI_ACTIVITY_KIND_STREAM, false },
-    { send_context, CUPTI_ACTIVITY_KIND_CONTEXT, false },
-    { send_device, CUPTI_ACTIVITY_KIND_DEVICE, false },
+    { send_kernel, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, true, true },
+    { send_copy, CUPTI_ACTIVITY_KIND_MEMCPY, true, true },
+    { send_fill, CUPTI_ACTIVITY_KIND_MEMSET, true, true },
+    { send_peer_copy, CUPTI_ACTIVITY_KIND_MEMCPY2, false, true },
+    { send_stream, CUPTI_ACTIVITY_KIND_STREAM, false, false },
+    { send_context, CUPTI_ACTIVITY_KIND_CONTEXT, false, false },
+    { send_device, CUPTI_ACTIVITY_KIND_DEVICE, false, false },
 };
 
-static bool send_record(struct batch *batch, const CUpti_Activity *record)
+/* Sends either the work or the rest. A kind without a reader is one that another client asked for.
+ */
+static void send_records(struct batch *batch, uint8_t *buffer, size_t used, bool of_work)
 {
-    for (size_t i = 0; i < BB_COUNT(readers); i++)
-        if (readers[i].kind == record->kind)
-            return readers[i].send(batch, record);
-    return true; /* Another client asked for it. */
+    uint64_t lost = 0;
+    CUpti_Activity *record = NULL;
+    while (bb_cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS)
+        for (size_t i = 0; i < BB_COUNT(readers); i++)
+            if (readers[i].kind == record->kind && readers[i].is_work == of_work)
+                lost += !readers[i].send(batch, record);
+    bb_link_count_loss(BB_LOSS_GPU_RECORDS, lost);
 }
 
 static void on_buffer_wanted(uint8_t **buffer, size_t *size, size_t *max_records)
@@ -223,11 +237,9 @@ static void on_buffer_filled(CUcontext context, uint32_t stream, uint8_t *buffer
     (void)context, (void)stream;
     int saved_errno = errno;
     struct batch batch = { .timebase = bb_cuda_timebase_measure(), .first_start = INT64_MAX };
-    uint64_t lost = 0;
-    CUpti_Activity *record = NULL;
-    while (bb_cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS)
-        lost += !send_record(&batch, record);
-    bb_link_count_loss(BB_LOSS_GPU_RECORDS, lost);
+    /* Devices and streams go first, since the work refers to them. */
+    send_records(&batch, buffer, used, false);
+    send_records(&batch, buffer, used, true);
     adapt_buffer_size(&batch, size, used);
     atomic_fetch_add(&kernels_accounted, batch.kernels);
     atomic_fetch_add(&buffers_returned, 1);

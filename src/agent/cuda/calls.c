@@ -7,18 +7,21 @@
 #include "agent/cuda/functions.h"
 #include "agent/cuda/names.h"
 #include "agent/cuda/note.h"
+#include "agent/cuda/streams.h"
 #include "agent/link.h"
 #include "agent/python.h"
 #include "agent/thread.h"
 #include "base/clock.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* Per domain. The driver's, which is the larger, has about 800 in CUDA 13. */
 #define ID_COUNT 2048
 
-/* Filled in at a function's first call. */
 struct entry {
+    bool is_per_thread; /* The null stream means the thread's own. */
+    /* Filled in at the function's first call. */
     const struct bb_cuda_function *_Atomic function;
     _Atomic uint64_t name;
 };
@@ -57,7 +60,7 @@ static uint64_t name_of(struct entry *entry, const char *name)
 }
 
 static bool send_current(enum bb_record_type type, const CUpti_CallbackData *data,
-                         enum bb_call_kind kind, int64_t end, bool queued)
+                         const struct bb_cuda_function *function, int64_t end, bool queued)
 {
     uint64_t name = name_of(current.entry, data->functionName);
     struct bb_wire_call *call = name ? bb_link_claim(type, sizeof *call) : NULL;
@@ -70,8 +73,9 @@ static bool send_current(enum bb_record_type type, const CUpti_CallbackData *dat
         .tid = bb_caller_tid(),
         .correlation = current.correlation,
         .caller = current.caller,
-        .kind = (uint8_t)kind,
+        .kind = (uint8_t)function->kind,
         .queued = queued,
+        .is_graph = (function->traits & BB_CUDA_GRAPH) != 0,
     };
     bb_ring_commit(call);
     return true;
@@ -101,7 +105,7 @@ static void enter(struct entry *entry, const CUpti_CallbackData *data)
     current.start = bb_now();
     /* No loss if this is refused: the record at the call's end repeats it. */
     if (bb_call_may_wait(function->kind))
-        send_current(BB_RECORD_CALL_BEGIN, data, function->kind, 0, false);
+        send_current(BB_RECORD_CALL_BEGIN, data, function, 0, false);
 }
 
 static void enter_nested(struct entry *entry, const CUpti_CallbackData *data)
@@ -114,13 +118,16 @@ static void enter_nested(struct entry *entry, const CUpti_CallbackData *data)
         bb_link_count_loss(BB_LOSS_GPU_RECORDS, 1);
 }
 
-static bool has_queued(const struct bb_cuda_function *function, const CUpti_CallbackData *data)
+static bool has_succeeded(const CUpti_CallbackData *data)
 {
-    if (!bb_cuda_function_may_queue(function))
-        return false;
     /* CUresult and cudaError_t are both ints in which 0 is success. */
     const int *status = data->functionReturnValue;
-    return !current.captured && (!status || *status == 0) &&
+    return !status || *status == 0;
+}
+
+static bool has_queued(const struct bb_cuda_function *function, const CUpti_CallbackData *data)
+{
+    return bb_cuda_function_may_queue(function) && !current.captured && has_succeeded(data) &&
            !bb_cuda_function_does_nothing(function, data->functionParams);
 }
 
@@ -130,7 +137,11 @@ static void leave(const CUpti_CallbackData *data)
     const struct bb_cuda_function *function = function_of(current.entry, data->functionName);
     bool queued =
         has_queued(function, data) && bb_cuda_flusher_expect(function->traits & BB_CUDA_KERNEL);
-    if (!send_current(BB_RECORD_CALL, data, function->kind, end, queued))
+    /* The context that such a call's data names may be gone. */
+    if (!(function->traits & BB_CUDA_TEARDOWN))
+        bb_cuda_streams_after_call(function->role, data, current.entry->is_per_thread,
+                                   has_succeeded(data));
+    if (!send_current(BB_RECORD_CALL, data, function, end, queued))
         bb_link_count_loss(BB_LOSS_GPU_RECORDS, 1);
     current.entry = NULL;
     if (function->kind == BB_CALL_SYNC || function->kind == BB_CALL_COPY)
@@ -181,13 +192,16 @@ void bb_cuda_calls_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Cal
     errno = saved_errno;
 }
 
-static CUptiResult enable_api(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain)
+static CUptiResult enable_api(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
+                              struct entry entries[ID_COUNT])
 {
     CUptiResult result = bb_cupti.EnableDomain(1, subscriber, domain);
     for (CUpti_CallbackId id = 1; id < ID_COUNT && result == CUPTI_SUCCESS; id++) {
         const char *name = NULL;
-        if (bb_cupti.GetCallbackName(domain, id, &name) == CUPTI_SUCCESS && name &&
-            bb_cuda_function_find(name)->traits & BB_CUDA_MUTED)
+        if (bb_cupti.GetCallbackName(domain, id, &name) != CUPTI_SUCCESS || !name)
+            continue;
+        entries[id].is_per_thread = strstr(name, "_ptsz") || strstr(name, "_ptds");
+        if (bb_cuda_function_find(name)->traits & BB_CUDA_MUTED)
             bb_cupti.EnableCallback(0, subscriber, domain, id);
     }
     return result;
@@ -202,9 +216,9 @@ CUptiResult bb_cuda_calls_start(CUpti_SubscriberHandle subscriber)
     CUptiResult result = bb_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                                                  CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
     if (result == CUPTI_SUCCESS)
-        result = enable_api(subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+        result = enable_api(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, driver_entries);
     if (result == CUPTI_SUCCESS)
-        result = enable_api(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
+        result = enable_api(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, runtime_entries);
     return result;
 }
 

@@ -130,6 +130,7 @@ static void flush_finally(void)
         bb_link_count_loss(BB_LOSS_GPU_RECORDS, launched - accounted);
         note_silence();
     }
+    bb_link_send(BB_RECORD_CUDA_END, "", 0);
     atomic_store(&finished, true);
 }
 

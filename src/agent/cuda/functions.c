@@ -5,11 +5,12 @@
 #include <cupti.h>
 #include <string.h>
 
-#define SIZED(function, size) BB_CUDA_SIZED, offsetof(function##_params, size), 0
+#define SIZED(function, size) BB_CUDA_SIZED, offsetof(function##_params, size), 0, 0
 #define DIRECTED(function, size)                                                                   \
     BB_CUDA_SIZED | BB_CUDA_DIRECTED, offsetof(function##_params, size),                           \
-        offsetof(function##_params, kind)
-#define TRAITS(traits) traits, 0, 0
+        offsetof(function##_params, kind), 0
+#define TRAITS(traits) traits, 0, 0, 0
+#define ROLE(role) 0, 0, 0, BB_CUDA_##role
 #define PLAIN TRAITS(0)
 #define MUTED BB_CALL_OTHER, TRAITS(BB_CUDA_MUTED)
 
@@ -20,8 +21,8 @@ static const struct bb_cuda_function functions[] = {
     { "cuLaunch*", BB_CALL_LAUNCH, TRAITS(BB_CUDA_KERNEL) },
     { "cudaLaunch*", BB_CALL_LAUNCH, TRAITS(BB_CUDA_KERNEL) },
     { "__cudaLaunchKernel", BB_CALL_LAUNCH, TRAITS(BB_CUDA_KERNEL) },
-    { "cuGraphLaunch", BB_CALL_LAUNCH, PLAIN },
-    { "cudaGraphLaunch", BB_CALL_LAUNCH, PLAIN },
+    { "cuGraphLaunch", BB_CALL_LAUNCH, TRAITS(BB_CUDA_GRAPH) },
+    { "cudaGraphLaunch", BB_CALL_LAUNCH, TRAITS(BB_CUDA_GRAPH) },
     { "cuMemsetD2D*", BB_CALL_LAUNCH, SIZED(cuMemsetD2D8_v2, Width) },
     { "cuMemsetD*", BB_CALL_LAUNCH, SIZED(cuMemsetD8_v2, N) },
     { "cudaMemset2D*", BB_CALL_LAUNCH, SIZED(cudaMemset2D_v3020, width) },
@@ -46,13 +47,27 @@ static const struct bb_cuda_function functions[] = {
     { "cudaMemcpy*", BB_CALL_COPY, PLAIN },
 
     { "cuCtxSynchronize", BB_CALL_SYNC, PLAIN },
-    { "cuStreamSynchronize", BB_CALL_SYNC, PLAIN },
-    { "cuEventSynchronize", BB_CALL_SYNC, PLAIN },
+    { "cuStreamSynchronize", BB_CALL_SYNC, ROLE(AWAITS_STREAM) },
+    { "cuEventSynchronize", BB_CALL_SYNC, ROLE(AWAITS_EVENT) },
     { "cudaDeviceSynchronize", BB_CALL_SYNC, PLAIN },
     { "cudaThreadSynchronize", BB_CALL_SYNC, PLAIN },
     { "cudaExecutionCtxSynchronize", BB_CALL_SYNC, PLAIN },
-    { "cudaStreamSynchronize", BB_CALL_SYNC, PLAIN },
-    { "cudaEventSynchronize", BB_CALL_SYNC, PLAIN },
+    { "cudaStreamSynchronize", BB_CALL_SYNC, ROLE(AWAITS_STREAM) },
+    { "cudaEventSynchronize", BB_CALL_SYNC, ROLE(AWAITS_EVENT) },
+
+    { "cuEventRecord*", BB_CALL_OTHER, ROLE(RECORDS_EVENT) },
+    { "cuStreamWaitEvent", BB_CALL_OTHER, ROLE(ORDERS_STREAM) },
+    { "cuStreamCreate", BB_CALL_OTHER, ROLE(CREATES_FLAGGED_STREAM) },
+    { "cuStreamCreateWithPriority", BB_CALL_OTHER, ROLE(CREATES_FLAGGED_STREAM) },
+    { "cuStreamBeginCapture*", BB_CALL_OTHER, ROLE(BEGINS_CAPTURE) },
+    { "cuStreamEndCapture", BB_CALL_OTHER, ROLE(ENDS_CAPTURE) },
+    { "cudaEventRecord*", BB_CALL_OTHER, ROLE(RECORDS_EVENT) },
+    { "cudaStreamWaitEvent", BB_CALL_OTHER, ROLE(ORDERS_STREAM) },
+    { "cudaStreamCreate", BB_CALL_OTHER, ROLE(CREATES_STREAM) },
+    { "cudaStreamCreateWithFlags", BB_CALL_OTHER, ROLE(CREATES_FLAGGED_STREAM) },
+    { "cudaStreamCreateWithPriority", BB_CALL_OTHER, ROLE(CREATES_FLAGGED_STREAM) },
+    { "cudaStreamBeginCapture*", BB_CALL_OTHER, ROLE(BEGINS_CAPTURE) },
+    { "cudaStreamEndCapture", BB_CALL_OTHER, ROLE(ENDS_CAPTURE) },
 
     { "cuMemAlloc*", BB_CALL_MEMORY, PLAIN },
     { "cuMemFree*", BB_CALL_MEMORY, PLAIN },

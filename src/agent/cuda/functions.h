@@ -14,6 +14,20 @@ enum bb_cuda_trait {
     BB_CUDA_TEARDOWN = 1 << 2, /* May destroy a context, and the records that it still holds. */
     BB_CUDA_SIZED = 1 << 3,    /* `size_offset` is valid. */
     BB_CUDA_DIRECTED = 1 << 4, /* `direction_offset` is valid. */
+    BB_CUDA_GRAPH = 1 << 5,    /* Launches a graph. */
+};
+
+/* What a function does to streams and events. Those of one role begin with the same arguments. */
+enum bb_cuda_role {
+    BB_CUDA_NO_ROLE,
+    BB_CUDA_CREATES_STREAM,
+    BB_CUDA_CREATES_FLAGGED_STREAM,
+    BB_CUDA_BEGINS_CAPTURE,
+    BB_CUDA_ENDS_CAPTURE,
+    BB_CUDA_RECORDS_EVENT,
+    BB_CUDA_ORDERS_STREAM,
+    BB_CUDA_AWAITS_EVENT,
+    BB_CUDA_AWAITS_STREAM,
 };
 
 struct bb_cuda_function {
@@ -23,6 +37,7 @@ struct bb_cuda_function {
     /* Into the arguments that a callback is shown. */
     uint8_t size_offset;      /* Of a size_t that is 0 if there is nothing to do. */
     uint8_t direction_offset; /* Of an enum cudaMemcpyKind. */
+    enum bb_cuda_role role;
 };
 
 /* Never NULL. Slow: remember the answer. */

@@ -13,7 +13,7 @@ import sys
 import threading
 import time
 
-from gpu import MS, call, context, driver, launch, new_stream, set_up, wait
+from gpu import MS, call, context, driver, launch, new_stream, prepare, set_up, wait
 
 US = MS // 1000
 MIB = 1 << 20
@@ -161,6 +161,108 @@ def events() -> Truth:
         consume(second, produced, consumed)
         sleep_until(consumed)
     return {"gpu_ns": 1500 * MS}
+
+
+def needless_stream_waits() -> Truth:
+    """Events chain two streams but never hold one up, so the times alone do not show them."""
+    set_up()
+    first, second = (create("cuStreamCreate", NON_BLOCKING) for _ in range(2))
+    handed_on, handed_back = (create("cuEventCreate", 0) for _ in range(2))
+    for _ in range(50):
+        for stream, ready, done in (
+            (first, handed_back, handed_on),
+            (second, handed_on, handed_back),
+        ):
+            call("cuStreamWaitEvent", stream, ready, 0)
+            launch(3 * MS, stream)
+            call("cuEventRecord", done, stream)
+            prepare(0.009)
+    wait()
+    return {"left_without_python_ns": 300 * MS}
+
+
+def wait_in_vain(name: str) -> Truth:
+    """Each wait comes after its kernel has ended. A side stream's longer ones are never awaited."""
+    set_up()
+    main, side = (create("cuStreamCreate", NON_BLOCKING) for _ in range(2))
+    event = create("cuEventCreate", 0)
+    for step in range(100):
+        launch(MS if step % 2 else 5 * MS, main)
+        launch(5 * MS if step % 2 else MS, side)
+        call("cuEventRecord", event, main)
+        prepare(0.009)
+        call(name, event if "Event" in name else main)
+    return {"left_without_python_ns": 300 * MS}
+
+
+def needless_stream_syncs() -> Truth:
+    return wait_in_vain("cuStreamSynchronize")
+
+
+def needless_event_syncs() -> Truth:
+    return wait_in_vain("cuEventSynchronize")
+
+
+def streams_of_a_busy_thread() -> Truth:
+    """The streams' records share a buffer with a kernel that outlasts the work on them."""
+
+    def work() -> None:
+        call("cuCtxSetCurrent", context)
+        for _ in range(20):
+            for stream in streams:
+                launch(5 * MS, stream)
+            call("cuStreamSynchronize", streams[0])
+
+    set_up()
+    streams = [new_stream(), c.c_void_p()]
+    launch(1500 * MS, create("cuStreamCreate", NON_BLOCKING))
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+    time.sleep(0.8)
+    # Each kernel but the first waits for one on the other stream.
+    return die({"held_ns": 39 * 5 * MS})
+
+
+def killed_with_a_queue() -> Truth:
+    set_up()
+    launch_many(100, 50 * MS)
+    time.sleep(0.3)
+    return die({"kernels": 100})
+
+
+def polling() -> Truth:
+    set_up()
+    launch(500 * MS)
+    while driver.cuStreamQuery(None):
+        pass
+    return {}
+
+
+def ranged() -> Truth:
+    """Takes the path of a library that has NVTX's push and pop."""
+    nvtx = c.CDLL(sys.argv[2])
+    set_up()
+    for _ in range(20):
+        for name, nanoseconds in ((b"forward", 2 * MS), (b"backward", 6 * MS)):
+            nvtx.push(name)
+            launch(nanoseconds)
+            nvtx.pop()
+        wait()
+    return {"gpu_ns": {"forward": 40 * MS, "backward": 120 * MS}}
+
+
+def busy_then_idle() -> Truth:
+    """The work is on the last device."""
+    set_up()
+    count = c.c_int()
+    call("cuDeviceGetCount", c.byref(count))
+    call("cuCtxSetCurrent", create("cuDevicePrimaryCtxRetain", count.value - 1))
+    for _ in range(100):
+        launch(10 * MS)
+        wait()
+    time.sleep(0.7)
+    return {"gpu_ns": 1000 * MS}
 
 
 def die(truth: Truth) -> Truth:

@@ -1,0 +1,14 @@
+/* Reports the kinds of streams, and the streams and events that calls refer to.
+ *
+ * Both come from the calls' arguments. CUPTI has records for them, but those wait in a buffer for
+ * as long as any kernel in it runs, and the ones for events can make one stream wait for another.
+ */
+#pragma once
+
+#include "agent/cuda/functions.h"
+#include "agent/cuda/library.h"
+
+/* For the exit callback of each outermost call. `is_per_thread` tells that the null stream means
+ * the thread's own in this function. Thread-safe; never waits for a device. */
+void bb_cuda_streams_after_call(enum bb_cuda_role role, const CUpti_CallbackData *data,
+                                bool is_per_thread, bool has_succeeded);
