@@ -1,11 +1,14 @@
 import itertools
 import os
+import re
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
-from harness import BOUNDBY, SUPPORTED, TIMEOUT, Profile, interpreters
+from gpu_machine import Machine
+from harness import BOUNDBY, BUILD, SUPPORTED, TIMEOUT, Profile, interpreters
 
 
 def pytest_generate_tests(metafunc):
@@ -41,6 +44,19 @@ def profile(tmp_path):
         return Profile(path, done.returncode, done.stdout, done.stderr)
 
     return run
+
+
+@pytest.fixture
+def machine(profile, tmp_path):
+    """One with the simulated driver."""
+    return Machine(profile, tmp_path, BUILD / "gpusim")
+
+
+@pytest.fixture(scope="session")
+def headers():
+    """NVIDIA's."""
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    return Path(re.search(r"^BB_CUDA_INCLUDE_DIRS:PATH=(.*)$", cache, re.MULTILINE)[1])
 
 
 SPIN = """\

@@ -9,28 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+import gpu_checks as checks
 import harness
 import pytest
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "gpu"))
-
-import gpu_checks as checks
 from gpu_machine import PROGRAMS, TESTS, WORKLOADS, Machine, Unavailable
 
 SIMULATOR = harness.BUILD / "gpusim"
 SCENARIOS = list(checks.SCENARIO_KERNELS)
-DRIVER_CHECKS = [name for name in checks.CHECKS if name != "nvcc_program"]
-
-
-@pytest.fixture
-def machine(profile, tmp_path):
-    return Machine(profile, tmp_path, SIMULATOR)
-
-
-@pytest.fixture(scope="module")
-def headers():
-    cache = (harness.BUILD / "CMakeCache.txt").read_text()
-    return Path(re.search(r"^BB_CUDA_INCLUDE_DIRS:PATH=(.*)$", cache, re.MULTILINE)[1])
+DRIVER_CHECKS = [name for name in checks.CHECKS if name not in ("nvcc_program", "streams_example")]
 
 
 @pytest.fixture

@@ -4,10 +4,12 @@
 """
 
 import signal
+import sqlite3
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
-from gpu_machine import PROGRAMS, WORKLOADS, Machine
+from gpu_machine import PROGRAMS, TESTS, WORKLOADS, Machine
 
 MS = 1_000_000
 SECOND = 1000 * MS
@@ -30,6 +32,16 @@ def function(run: Any, name: str) -> dict[str, Any]:
     own = (row for row in run.report["functions"] if (row["file"] or "").endswith((".py", ".cpp")))
     (row,) = (row for row in own if row["name"].partition("(")[0] == name)
     return row
+
+
+def query(run: Any, sql: str) -> list[Any]:
+    with closing(sqlite3.connect(run.path)) as profile:
+        return profile.execute(sql).fetchall()
+
+
+def readings(run: Any, metric: str) -> list[float]:
+    sql = f"SELECT value FROM readings JOIN metrics ON id = metric_id WHERE name = '{metric}'"
+    return [value for (value,) in query(run, sql)]
 
 
 def api_calls(run: Any) -> dict[str, int]:
@@ -166,6 +178,62 @@ def events(machine: Machine) -> None:
     expect("kinds of stream", kinds, ["non-blocking"] * 2)
 
 
+def links(name: str) -> Check:
+    """Without its links, the replay would leave half as much time, or two thirds more."""
+
+    def check(machine: Machine) -> None:
+        run = machine.situation(name)
+        ((saved,),) = query(run, "SELECT saved_ns FROM replays WHERE change = 'python'")
+        causes = run.report["causes"]
+        others = sum(causes.values()) - causes["python"]
+        left, truth = sum(causes.values()) - saved, run.printed["left_without_python_ns"]
+        expect_at_least("time left without Python", left, truth)
+        expect_at_least("the most that may be left", 1.1 * truth + others, left)
+        expect("lost records", run.report["quality"]["lost_gpu_records"], 0)
+
+    return check
+
+
+def stream_kinds_come_first(machine: Machine) -> None:
+    run = machine.situation("streams_of_a_busy_thread", check=False)
+    held = {
+        row["kind"]: row["blocked_by_default_stream_ns"] for row in run.report["gpu"]["streams"]
+    }
+    expect("kinds of stream", sorted(map(str, held)), ["blocking", "default"])
+    expect("time held back", sum(held.values()), run.printed["held_ns"], within=0.2)
+
+
+def killed_with_a_queue(machine: Machine) -> None:
+    run = machine.situation("killed_with_a_queue", check=False)
+    seen = (run.report["gpu"] or {}).get("kernel_count", 0)
+    lost = run.report["quality"]["lost_gpu_records"]
+    expect("kernels, seen or counted as lost", seen + lost, run.printed["kernels"])
+    expect_note(run, "busier than shown", "killed")
+
+
+def device_properties(machine: Machine) -> None:
+    run = machine.situation("busy_then_idle")
+    limits = "capability, multiprocessors, max_threads, max_blocks, max_registers, max_shared_bytes"
+    for row in query(run, f"SELECT {limits} FROM devices"):
+        print("limits:", row)
+        expect("a limit is missing", all(row), True)
+        expect("registers of a multiprocessor", row[4], 65536)
+    shares = readings(run, "gpu_clock_share")
+    print("shares of the clock:", shares)
+    expect_at_least("readings of the clock", len(shares), 1)
+
+
+def streams_example(machine: Machine) -> None:
+    program = machine.nvcc(TESTS.parent / "examples/streams.cu")
+    for way, concurrency, held_ms in (("created", 4, 0), ("default", 4 / 3, 2500)):
+        run = machine.profile(program, way)
+        gpu = run.report["gpu"]
+        expect_kernels(run, 200)
+        expect("concurrency", gpu["concurrency"], concurrency, within=0.1)
+        held = sum(stream["blocked_by_default_stream_ns"] for stream in gpu["streams"])
+        expect("time held back by the default stream", held, held_ms * MS, within=0.1)
+
+
 def no_added_sync(machine: Machine) -> None:
     run = machine.situation("never_waits")
     expect("the kernel outlasted the program", run.printed["running"], True)
@@ -213,6 +281,10 @@ CHECKS: dict[str, Check] = {
     **{name: counted(name) for name in ("burst_after_idling", "many_threads", "cuda_after_fork")},
     **{name: killed(name) for name in ("killed_between_long_kernels", "killed_while_busy")},
     **{
+        name: links(name)
+        for name in ("needless_stream_waits", "needless_stream_syncs", "needless_event_syncs")
+    },
+    **{
         check.__name__: check
         for check in (
             full_queue,
@@ -222,6 +294,10 @@ CHECKS: dict[str, Check] = {
             hidden_sync,
             slow_allocation,
             events,
+            stream_kinds_come_first,
+            killed_with_a_queue,
+            device_properties,
+            streams_example,
             no_added_sync,
             fork_after_cuda,
             nvcc_program,

@@ -2,15 +2,13 @@
 
 import json
 import os
-import sqlite3
 import statistics
 import subprocess
 import sys
-from contextlib import closing
 from importlib.util import find_spec
 from typing import Any
 
-from gpu_checks import Check, api_calls, expect, expect_at_least, expect_note
+from gpu_checks import Check, api_calls, expect, expect_at_least, expect_note, query
 from gpu_machine import PROGRAMS, TESTS, Machine, Unavailable
 
 FRAMEWORKS = PROGRAMS / "frameworks.py"
@@ -31,11 +29,6 @@ def require(machine: Machine, package: str) -> None:
         raise Unavailable(f"{package} does not run on the simulated driver")
     if not find_spec(package):
         raise Unavailable(f"{package} is not installed")
-
-
-def query(run: Any, sql: str) -> list[Any]:
-    with closing(sqlite3.connect(run.path)) as profile:
-        return profile.execute(sql).fetchall()
 
 
 def calls_of(run: Any, name: str) -> list[tuple[int, int]]:
