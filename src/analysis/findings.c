@@ -5,7 +5,7 @@
 #include <math.h>
 
 /* A smaller gain is not worth a change, and a larger bound is not worth believing. */
-#define SMALLEST_SPEEDUP 1.03
+#define SMALLEST_SPEEDUP 1.05
 #define LARGEST_SPEEDUP 20
 
 typedef BB_VEC(struct bb_draft) draft_list;

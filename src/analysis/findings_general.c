@@ -55,7 +55,9 @@ static struct bb_phrase say_within(const struct bb_draft *draft, const struct co
     const struct bb_frame_row *own = &profile->frames.items[draft->frame];
     const char *path = profile->files.items[inside->file.id].path;
     if (inside->operation.id)
-        return bb_say(", %s of that in %s", bb_say_percent(inside->operation.share).text,
+        return bb_say(", %s of that in %s",
+                      inside->operation.share > 0.99 ? "all"
+                                                     : bb_say_percent(inside->operation.share).text,
                       bb_say_short_name(profile->operations.items[inside->operation.id].name).text);
     if (inside->file.id == own->file && own->line)
         return (struct bb_phrase){ "" };

@@ -35,24 +35,43 @@ static bool is_shown(const struct bb_draft *draft, const struct bb_work_row *row
     return profile->processes.items[process].run == draft->analysis->ranks.shown;
 }
 
+/* Each row's line. One that both launches and waits is likely a wrapper of the whole API, and then
+ * its caller says more. The caller frees them. */
+static bb_id *find_lines(const struct bb_draft *draft, const bb_work_rows *rows)
+{
+    const struct bb_profile *profile = draft->profile;
+    const struct bb_site_facts *sites = draft->analysis->sites;
+    const unsigned both = 1U << BB_CALL_LAUNCH | 1U << BB_CALL_SYNC;
+    BB_AUTO_FREE unsigned *kinds = bb_alloc(profile->frames.count, sizeof *kinds);
+    bb_each(row, &profile->api_time)
+        kinds[sites[row->stack].frame] |=
+            1U << bb_call_kind_of(profile->operations.items[row->operation].name);
+    bb_id *lines = bb_alloc(rows->count + 1, sizeof *lines);
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct bb_site_facts *site = &sites[rows->items[i].stack];
+        lines[i] = (kinds[site->frame] & both) == both ? site->origin : site->frame;
+    }
+    return lines;
+}
+
 /* Points the draft at the heaviest line with at least `fewest` calls. False if there is none. */
 static bool gather(struct bb_draft *draft, const bb_work_rows *rows, weigher *weigh, int64_t fewest,
                    struct evidence *out)
 {
     const struct bb_profile *profile = draft->profile;
-    const struct bb_site_facts *sites = draft->analysis->sites;
+    BB_AUTO_FREE bb_id *line_of = find_lines(draft, rows);
     BB_AUTO_FREE int64_t *weights = bb_alloc(rows->count + 1, sizeof *weights);
     BB_AUTO_FREE int64_t *calls = bb_alloc(profile->frames.count, sizeof *calls);
     for (size_t i = 0; i < rows->count; i++) {
         const struct bb_work_row *row = &rows->items[i];
         weights[i] =
             is_shown(draft, row) ? weigh(&profile->operations.items[row->operation], row) : -1;
-        calls[sites[row->stack].origin] += weights[i] >= 0 ? row->calls : 0;
+        calls[line_of[i]] += weights[i] >= 0 ? row->calls : 0;
     }
     *out = (struct evidence){ 0 };
     struct bb_tally lines = { 0 }, operations = { 0 };
     for (size_t i = 0; i < rows->count; i++) {
-        bb_id line = sites[rows->items[i].stack].origin;
+        bb_id line = line_of[i];
         if (weights[i] >= 0 && calls[line] >= fewest) {
             bb_tally_add(&lines, line, weights[i]);
             bb_work_sum_add(&out->all, &rows->items[i]);
@@ -61,7 +80,7 @@ static bool gather(struct bb_draft *draft, const bb_work_rows *rows, weigher *we
     out->weight = lines.total_ns;
     draft->frame = bb_tally_finish(&lines).id;
     for (size_t i = 0; i < rows->count; i++) {
-        if (weights[i] >= 0 && sites[rows->items[i].stack].origin == draft->frame) {
+        if (weights[i] >= 0 && line_of[i] == draft->frame) {
             bb_tally_add(&operations, rows->items[i].operation, weights[i]);
             bb_work_sum_add(&out->at_line, &rows->items[i]);
         }
@@ -121,7 +140,7 @@ static bool sync_in_loop(struct bb_draft *draft)
     if (!gather(draft, &draft->profile->api_time, weigh_sync, FEWEST_SYNCS, &found))
         return false;
     draft->evidence =
-        bb_say("%s waits for the GPU in %s calls such as %s, for %s; then the GPU idles.",
+        bb_say("%s waits for the GPU in %s calls such as %s, for %s, and queues no more meanwhile.",
                draft->frame ? bb_draft_place(draft).text : "The host",
                bb_say_count(found.at_line.calls).text, name_of(draft, found.operation).text,
                bb_say_time(found.at_line.waited_ns).text);
@@ -345,7 +364,7 @@ static bool polled_device(struct bb_draft *draft)
     enum bb_cause cause = verdict->cause;
     const struct bb_hotspot *hotspot = bb_verdict_hotspot(verdict, cause);
     bool is_hosts = cause == BB_CAUSE_PYTHON || cause == BB_CAUSE_NATIVE || cause == BB_CAUSE_SLEEP;
-    if (!is_hosts || !hotspot || analysis->gpu.kernels.calls == 0 ||
+    if (!is_hosts || !hotspot || bb_share(analysis->gpu.kernels.ns, verdict->ns) < 0.8 ||
         analysis->gains.of_part_ns[cause] > verdict->causes.ns[cause] / 5)
         return false;
     bb_draft_begin(draft, "busy_gpu", cause, cause);

@@ -191,3 +191,52 @@ def test_a_spinning_openmp_barrier_is_a_lock(profile, compile_c):
     run = profile(compile_c(program, "-fopenmp"), env={"OMP_WAIT_POLICY": "active"})
     assert share(run.function("main")["causes"], "lock") >= 0.85
     assert run.finding("native")["function"] == "straggle"
+
+
+def test_a_heartbeat_does_not_explain_a_wait_for_a_pool(profile, script):
+    program = """
+        import select, os, threading
+        from concurrent.futures import ThreadPoolExecutor
+        def heartbeat():
+            while True: spin(0.01); time.sleep(0.07)
+        def fetch(_): select.select([os.pipe()[0]], [], [], 0.5)
+        threading.Thread(target=heartbeat, daemon=True).start()
+        with ThreadPoolExecutor(2) as pool: list(pool.map(fetch, range(8)))
+    """
+    run = profile(script(program))
+    assert run.report["verdict"]["cause"] == "io"
+    assert run.finding("io")["function"] == "fetch"
+
+
+def test_an_idle_consumer_is_bound_by_its_producer_and_not_the_gil(profile, script):
+    program = """
+        import queue, threading
+        items = queue.Queue(4)
+        def produce():
+            for item in [*range(250), None]: spin(0.004); items.put(item)
+        threading.Thread(target=produce).start()
+        while items.get() is not None: pass
+    """
+    assert share(profile(script(program)).report["verdict"]["causes"], "python") >= 0.85
+
+
+def test_lifting_the_gil_gains_nothing_on_one_core(profile, script):
+    program = """
+        import threading
+        for _ in range(4): threading.Thread(target=spin, args=(0.25,)).start()
+    """
+    core = {min(os.sched_getaffinity(0))}
+    run = profile(script(program), preexec_fn=lambda: os.sched_setaffinity(0, core))
+    running = run.function("spin")["causes"]["python"]
+    assert run.finding("gil")["function"] == "spin"
+    assert run.report["speedups"]["gil"] <= run.report["run"]["wall_ns"] / running
+
+
+def test_a_wait_on_a_pipe_mentions_the_busy_child(profile, script):
+    program = """
+        import multiprocessing
+        ours, theirs = multiprocessing.Pipe()
+        multiprocessing.get_context("fork").Process(target=lambda: theirs.send(spin(1))).start()
+        ours.recv()
+    """
+    assert "busy in spin" in profile(script(program)).finding("io")["remedy"]

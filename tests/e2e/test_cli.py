@@ -61,7 +61,7 @@ def test_help_has_examples_and_fits(command):
         (("report", "missing.boundby"), 1, "No such file"),
         (("report", "/etc/passwd"), 1, "not a boundby profile"),
         (("report", "."), 1, "Is a directory"),
-        (("report", "x", "--by", "colour"), 2, "line, function, thread, kernel, api"),
+        (("report", "x", "--by", "colour"), 2, "line, function, thread"),
     ],
 )
 def test_errors_are_one_line_and_start_nothing(arguments, status, word):

@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 import pytest
 from harness import BOUNDBY, ROOT, WORKLOADS, Profile
 
-VIEWS = ("line", "function", "thread", "kernel", "api")
+VIEWS = ("line", "function", "thread", "device", "stream", "kernel", "api", "launch", "operator")
 
 
 def width(line):
@@ -57,10 +57,10 @@ def test_time_in_a_library_stands_on_the_users_line(profile, script):
 def test_json_has_the_promised_keys(profile, script):
     report = profile(script("spin(0.3); time.sleep(0.1)")).report
     unmeasured = {"phases", "steps", "layers", "operators", "memory", "flops", "gpu", "ranks"}
-    assert {key for key, value in report.items() if value is None} == unmeasured
+    assert {key for key, value in report.items() if value is None} == {*unmeasured, "ranges"}
     assert report["schema"] == 1
     assert set(report["run"]) == {"command", "wall_ns", "exit_code", "signal", "complete"}
-    assert set(report["findings"][0]) == {"cause", "text", "file", "line", "function", "speedup"}
+    assert set(report["findings"][0]) >= {"cause", "text", "file", "line", "function", "speedup"}
     figures = {"self_ns", "total_ns", "causes", "gpu_ns", "calls", "flops", "bytes", "peak_bytes"}
     assert set(report["functions"][0]) >= {"name", "file"} | figures
     assert set(report["lines"][0]) >= {"file", "line", "function"} | figures
@@ -164,3 +164,9 @@ def test_a_released_profile_opens():
 def test_the_demo(profile):
     run = profile(sys.executable, ROOT / "examples/log_digest.py")
     assert run.finding("python")["function"] == "parse"
+
+
+def test_code_given_on_the_command_line_is_the_users(profile):
+    code = "import json\nfor _ in range(200_000): json.dumps([1], indent=1)"
+    finding = profile(sys.executable, "-c", code).finding("python")
+    assert (finding["file"], finding["line"]) == ("<string>", 2)

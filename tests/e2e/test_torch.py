@@ -55,3 +55,14 @@ def test_a_late_rank_under_torchrun(profile, script):
     assert share(causes, "comm") >= 0.85
     assert run.finding("python")["function"] == "spin"
     assert {0, 1} <= {each["rank"] for each in run.report["processes"]}
+
+
+def test_workers_that_start_anew_each_epoch_are_found(profile, script):
+    program = """
+        from torch.utils.data import DataLoader
+        if __name__ == "__main__":
+            loader = DataLoader(range(8), num_workers=1, multiprocessing_context="spawn")
+            for _ in range(2): list(loader)
+    """
+    run = profile(script(program), env=CPU_ONLY)
+    assert "persistent_workers" in run.finding("data")["remedy"]

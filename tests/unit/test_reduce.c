@@ -10,7 +10,7 @@
 struct run {
     struct scratch scratch;
     struct bb_reducer *reducer;
-    uint32_t correlation, kernel;
+    uint32_t correlation, kernel, stream;
 };
 
 static struct bb_track *add_thread(struct run *run, uint32_t process, bool is_main)
@@ -28,10 +28,10 @@ static struct bb_track *add_process(struct run *run, uint32_t parent)
     return add_thread(run, id, true);
 }
 
-/* Returns the main thread. Stacks 1 to STACK_COUNT, device 1 and stream 1 exist. */
+/* Returns the main thread. Stacks 1 to STACK_COUNT, device 1 and streams 1 and 2 exist. */
 static struct bb_track *begin(struct run *run)
 {
-    *run = (struct run){ 0 };
+    *run = (struct run){ .stream = 1 };
     scratch_open(&run->scratch);
     struct bb_catalog *catalog = &run->scratch.catalog;
     for (uint32_t stack = 0; stack < STACK_COUNT;)
@@ -39,7 +39,9 @@ static struct bb_track *begin(struct run *run)
     run->kernel = bb_catalog_operation(catalog, BB_OPERATION_KERNEL, "kernel");
     run->reducer = bb_reducer_create(catalog);
     bb_catalog_store_device(catalog, &(struct bb_device){ .id = 1, .process = 1 });
-    bb_catalog_store_stream(catalog, &(struct bb_stream){ .id = 1, .device = 1, .process = 1 });
+    for (uint32_t id = 1; id <= 2; id++)
+        bb_catalog_store_stream(catalog,
+                                &(struct bb_stream){ .id = id, .device = 1, .process = 1 });
     return add_process(run, 0);
 }
 
@@ -56,6 +58,14 @@ static struct bb_causes sum_causes(const bb_time_rows *rows)
     bb_each(row, rows)
         causes.ns[row->cause] += row->ns;
     return causes;
+}
+
+static int64_t saved_by(const struct bb_profile *profile, int change)
+{
+    bb_each(row, &profile->replays)
+        if (strcmp(row->change, bb_change_name(change)) == 0)
+            return row->saved_ns;
+    return -1;
 }
 
 static void spend(struct bb_track *track, int64_t start, int64_t end, enum bb_cause cause)
@@ -83,7 +93,7 @@ static void launch(struct run *run, struct bb_track *track, int64_t time, int64_
                                                         .process = 1,
                                                         .correlation = run->correlation,
                                                         .device = 1,
-                                                        .stream = 1,
+                                                        .stream = run->stream,
                                                         .operation = run->kernel });
 }
 
@@ -170,6 +180,64 @@ TEST(any_runs_path_sums_to_its_wall_time)
         assert_int_equal(bb_causes_sum(&path), time);
         assert_int_equal(bb_causes_sum(&threads), time * (int64_t)BB_COUNT(tracks));
         assert_int_equal(profile.devices.items[1].busy_ns, kernel_ns);
+        /* Nothing here is a copy or an allocation, so those replays must give the run itself. */
+        assert_int_equal(saved_by(&profile, BB_CHANGE_PINNED_COPIES), 0);
+        assert_int_equal(saved_by(&profile, BB_CHANGE_NO_ALLOCATION), 0);
+        bb_profile_deinit(&profile);
+    }
+}
+
+/* Each step: a 3 ms kernel, 10 ms of Python, and a synchronization that never has to wait. */
+TEST(a_wait_that_was_free_appears_once_the_host_is_faster)
+{
+    struct run run;
+    struct bb_track *host = begin(&run);
+    const int64_t steps = 200, step = 10 * BB_MS;
+    for (int64_t at = 0; at < steps * step; at += step) {
+        spend(host, at, at + step, BB_CAUSE_PYTHON);
+        launch(&run, host, at, at, at + 3 * BB_MS);
+        synchronize(&run, host, at + step - 1, at + step);
+        bb_reducer_advance(run.reducer, at + step);
+    }
+    struct bb_profile profile = finish(&run, steps * step);
+    /* The kernels would run back to back, a microsecond apart. */
+    int64_t left = steps * 3 * BB_MS + (steps - 1) * BB_US + 1;
+    assert_int_equal(saved_by(&profile, BB_CAUSE_PYTHON), steps * step - left);
+    assert_int_equal(saved_by(&profile, BB_CAUSE_GPU), 0);
+    int64_t idle_ns = 0;
+    bb_each(row, &profile.idle_time)
+        idle_ns += row->cause == BB_CAUSE_PYTHON && row->reason == BB_IDLE_HOST ? row->ns : 0;
+    assert_int_equal(idle_ns, steps * (7 * BB_MS - 1));
+    bb_profile_deinit(&profile);
+}
+
+static void link_call(struct run *run, struct bb_track *track, int64_t time, enum bb_link_kind kind)
+{
+    struct bb_call call = {
+        .start = time, .end = time, .operation = run->kernel, .correlation = ++run->correlation
+    };
+    bb_reducer_add_call(run->reducer, track, call);
+    bb_reducer_add_link(run->reducer,
+                        (struct bb_link){ 1, run->correlation, kind, run->stream, 1 });
+}
+
+/* The second stream's kernel waits for the first's, but is launched so late that this never shows.
+ */
+TEST(an_event_orders_streams_in_a_replay_though_it_never_did_in_the_run)
+{
+    for (int has_event = 0; has_event < 2; has_event++) {
+        struct run run;
+        struct bb_track *host = begin(&run);
+        spend(host, 0, 40 * BB_MS, BB_CAUSE_PYTHON);
+        launch(&run, host, 0, 0, 10 * BB_MS);
+        link_call(&run, host, BB_MS, BB_LINK_RECORD);
+        run.stream = 2;
+        if (has_event)
+            link_call(&run, host, 2 * BB_MS, BB_LINK_STREAM_WAIT);
+        launch(&run, host, 30 * BB_MS, 30 * BB_MS, 40 * BB_MS);
+        struct bb_profile profile = finish(&run, 40 * BB_MS);
+        assert_int_equal(saved_by(&profile, BB_CAUSE_PYTHON),
+                         has_event ? 20 * BB_MS - BB_US : 30 * BB_MS);
         bb_profile_deinit(&profile);
     }
 }
@@ -221,6 +289,8 @@ int main(void)
         cmocka_unit_test(python_beside_a_kernel_is_off_the_path),
         cmocka_unit_test(the_path_passes_through_a_shell_and_a_join),
         cmocka_unit_test(any_runs_path_sums_to_its_wall_time),
+        cmocka_unit_test(a_wait_that_was_free_appears_once_the_host_is_faster),
+        cmocka_unit_test(an_event_orders_streams_in_a_replay_though_it_never_did_in_the_run),
         cmocka_unit_test(the_ledger_is_exact_by_cause_and_fair_by_function),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
