@@ -291,9 +291,11 @@ static bool read_tables(const char *path, struct bb_profile *profile, struct bb_
         if (fault)
             return bb_fail(err, 0, "cannot read %s, which is damaged or cut short (%s: %s)", path,
                            table->name, fault);
+        if (profile->runs.count <= 1)
+            return bb_fail(err, 0, "%s holds no run: its recorder has not begun, or failed to",
+                           path);
     }
-    return profile->runs.count > 1 ||
-           bb_fail(err, 0, "%s holds no run: its recorder has not begun, or failed to", path);
+    return true;
 }
 
 bool bb_profile_read(const char *path, struct bb_profile *out, struct bb_error *err)

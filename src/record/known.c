@@ -24,6 +24,8 @@ static const struct bb_known_frame rows[] = {
     { "/subprocess.py", "Popen.@(wait|communicate)", BB_CAUSE_CHILD, BB_KNOWN_ALWAYS },
     { "/multiprocessing/process.py", "BaseProcess.join", BB_CAUSE_CHILD, BB_KNOWN_ALWAYS },
     { "/multiprocessing/forkserver.py", "main", BB_CAUSE_CHILD, BB_KNOWN_BLOCKED },
+    { "/multiprocessing/popen_forkserver.py", "*._launch", BB_CAUSE_CHILD, BB_KNOWN_BLOCKED },
+    { "/multiprocessing/popen_spawn_posix.py", "*._launch", BB_CAUSE_CHILD, BB_KNOWN_BLOCKED },
     { "/torch/multiprocessing/spawn.py", "*.join", BB_CAUSE_CHILD, BB_KNOWN_BLOCKED },
     { "/elastic/agent/server/api.py", "*._invoke_run", BB_CAUSE_CHILD, BB_KNOWN_BLOCKED },
 

@@ -7,8 +7,8 @@
 #include "record/waits.h"
 #include "wire/records.h"
 
-/* Looking takes at most this part of a period. The threads that are left over come first next time,
- * which costs detail but, since the clocks are cumulative, no time. */
+/* A round of looks takes at most this part of a period. The threads that are left over come first
+ * next time, which costs detail but, since the clocks are cumulative, no time. */
 #define PERIOD_SHARE 8
 
 /* Among many threads, those that have been idle are looked at less often: about this many in each
@@ -29,7 +29,7 @@
 
 struct bb_observer {
     struct bb_recording *recording;
-    size_t resume_at; /* Counts threads over all processes. */
+    size_t resume_at[2]; /* For each round. It counts threads over all processes. */
     struct bb_glance glance;
     struct bb_py_stack python;
     struct bb_py_frame first_walk[BB_PY_MAX_FRAMES];
@@ -243,9 +243,15 @@ static int64_t pause_after(const struct bb_recording *recording, const struct bb
     return BB_MIN(BB_MIN(pause, LONGEST_PAUSE), (now - thread->ledger.wait_start) / IDLE_SHARE);
 }
 
+struct round {
+    bool is_of_main_threads;
+    size_t thread_count;
+    int64_t deadline;
+};
+
 /* Looks at the threads numbered from `first` up to `last`. False if it ran out of time. */
-static bool look_at_range(struct bb_observer *observer, size_t first, size_t last,
-                          size_t thread_count, int64_t deadline)
+static bool look_at_range(struct bb_observer *observer, const struct round *round, size_t first,
+                          size_t last)
 {
     struct bb_recording *recording = observer->recording;
     int64_t now = bb_recording_now(recording);
@@ -254,13 +260,13 @@ static bool look_at_range(struct bb_observer *observer, size_t first, size_t las
         bb_each(thread, &(*process)->threads) {
             bool is_due = number >= first && number < last && now >= (*thread)->next_look;
             number++;
-            if (!is_due)
+            if (!is_due || bb_thread_is_main(*thread) != round->is_of_main_threads)
                 continue;
             look_at(observer, *process, *thread, now);
-            (*thread)->next_look = now + pause_after(recording, *thread, thread_count, now);
+            (*thread)->next_look = now + pause_after(recording, *thread, round->thread_count, now);
             now = bb_recording_now(recording);
-            if (now > deadline) {
-                observer->resume_at = number;
+            if (now > round->deadline) {
+                observer->resume_at[round->is_of_main_threads] = number;
                 return false;
             }
         }
@@ -268,13 +274,18 @@ static bool look_at_range(struct bb_observer *observer, size_t first, size_t las
     return true;
 }
 
+/* Main threads have a round of their own, so that a crowd of others cannot keep us from them. */
 void bb_observer_look(struct bb_observer *observer)
 {
     struct bb_recording *recording = observer->recording;
-    size_t count = 0, middle = observer->resume_at;
+    struct round round = { 0 };
     bb_each(process, &recording->processes)
-        count += (*process)->threads.count;
-    int64_t deadline = bb_recording_now(recording) + recording->period / PERIOD_SHARE;
-    if (look_at_range(observer, middle, count, count, deadline))
-        look_at_range(observer, 0, middle, count, deadline);
+        round.thread_count += (*process)->threads.count;
+    for (int is_main = 1; is_main >= 0; is_main--) {
+        size_t middle = observer->resume_at[is_main];
+        round.is_of_main_threads = is_main;
+        round.deadline = bb_recording_now(recording) + recording->period / PERIOD_SHARE;
+        if (look_at_range(observer, &round, middle, round.thread_count))
+            look_at_range(observer, &round, 0, middle);
+    }
 }

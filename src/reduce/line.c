@@ -2,6 +2,9 @@
 
 #include "reduce/crossing.h"
 
+/* The GIL changes hands within 5 ms, unless a long call keeps it. */
+#define LONGEST_HANDOVER (20 * BB_MS)
+
 struct follower {
     const struct bb_line_request *request;
     bb_line line;
@@ -54,7 +57,9 @@ static bool needs_explaining(const struct bb_track *track, const struct bb_segme
 {
     if (wait->cause == BB_CAUSE_IO || wait->cause == BB_CAUSE_SLEEP)
         return track->is_main;
-    return wait->cause == BB_CAUSE_DATA || (wait->cause == BB_CAUSE_GIL && !wait->ends_lock_wait);
+    if (wait->ends_lock_wait)
+        return wait->end - wait->start > LONGEST_HANDOVER;
+    return wait->cause == BB_CAUSE_DATA || wait->cause == BB_CAUSE_GIL;
 }
 
 void bb_line_explain_waits(struct bb_totals *totals, const bb_track_list *tracks)
