@@ -53,12 +53,13 @@ static void add_first_wait(void *totals, const struct bb_track *track, const str
     add_waits(totals, track, span, waits);
 }
 
-static bool needs_explaining(const struct bb_track *track, const struct bb_segment *wait)
+static bool needs_explaining(const struct bb_track *track, const struct bb_segment *wait,
+                             int64_t handover_ns)
 {
     if (wait->cause == BB_CAUSE_IO || wait->cause == BB_CAUSE_SLEEP)
         return track->is_main;
     if (wait->ends_lock_wait)
-        return wait->end - wait->start > LONGEST_HANDOVER;
+        return handover_ns > LONGEST_HANDOVER;
     return wait->cause == BB_CAUSE_DATA || wait->cause == BB_CAUSE_GIL;
 }
 
@@ -68,9 +69,13 @@ void bb_line_explain_waits(struct bb_totals *totals, const bb_track_list *tracks
     bb_each(track, tracks) {
         /* These guesses must not steer the critical path. */
         uint32_t followed = (*track)->followed;
+        int64_t handover_ns = 0;
         bb_each(span, &(*track)->spans) {
             const struct bb_segment *wait = &span->segment;
-            if (wait->is_blocked && wait->start < totals->end && needs_explaining(*track, wait))
+            if (wait->is_blocked)
+                handover_ns = wait->ends_lock_wait ? handover_ns + wait->end - wait->start : 0;
+            if (wait->is_blocked && wait->start < totals->end &&
+                needs_explaining(*track, wait, handover_ns))
                 bb_crossing_explain(&crossing, *track, wait);
         }
         (*track)->followed = followed;
