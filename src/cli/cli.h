@@ -22,7 +22,14 @@ struct bb_command {
     int (*run)(int argc, char **argv);
 };
 
-extern const struct bb_command bb_run_command, bb_report_command, bb_doctor_command;
+extern const struct bb_command bb_run_command, bb_report_command, bb_import_command,
+    bb_doctor_command;
+
+struct bb_analysis;
+
+/* As bb_analysis_read(), but `path` may also be a trace or a folder of them. That is imported into
+ * a temporary file, which is gone on return. */
+BB_MUST_CHECK bool bb_analyze_path(const char *path, struct bb_analysis *out, struct bb_error *err);
 
 /* Prints one line on standard error, and returns `status`. */
 BB_PRINTF(2) int bb_complain(int status, const char *format, ...);

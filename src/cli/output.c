@@ -81,8 +81,16 @@ static char *expand(const char *pattern)
     return bb_allocated(path);
 }
 
-/* A new file rather than an emptied one, so that whoever still has the old one keeps it whole. */
-static bool make_way(const char *path, struct bb_error *err)
+char *bb_output_path(const char *pattern)
+{
+    BB_AUTO_FREE char *path = expand(pattern);
+    BB_AUTO_FREE char *target = realpath(path, NULL);
+    struct stat status;
+    bool is_link = target && lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+    return bb_strdup(is_link ? target : path);
+}
+
+bool bb_output_may_replace(const char *path, struct bb_error *err)
 {
     struct stat status;
     if (stat(path, &status) != 0)
@@ -93,20 +101,24 @@ static bool make_way(const char *path, struct bb_error *err)
     /* As in `boundby run -o train.py`, where the name of the output was forgotten. */
     if (status.st_size > 0 && !bb_ends_with(path, EXTENSION) && !bb_is_profile(path, err))
         return bb_fail(err, 0, "%s exists and is not a profile; give -o another name", path);
-    return (access(path, W_OK) == 0 && unlink(path) == 0) ||
-           bb_fail(err, errno, "cannot replace %s", path);
+    return access(path, W_OK) == 0 || bb_fail(err, errno, "cannot replace %s", path);
+}
+
+/* A new file rather than an emptied one, so that whoever still has the old one keeps it whole. */
+static bool make_way(const char *path, struct bb_error *err)
+{
+    struct stat status;
+    return stat(path, &status) != 0 ||
+           (bb_output_may_replace(path, err) &&
+            (unlink(path) == 0 || bb_fail(err, errno, "cannot replace %s", path)));
 }
 
 char *bb_output_claim(const char *pattern, const char *stem, struct bb_error *err)
 {
     if (!pattern)
         return claim_unused(stem, err);
-    BB_AUTO_FREE char *path = expand(pattern);
-    BB_AUTO_FREE char *target = realpath(path, NULL);
-    struct stat status;
-    bool is_link = target && lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
-    const char *file = is_link ? target : path;
+    BB_AUTO_FREE char *path = bb_output_path(pattern);
     bool is_claimed =
-        make_way(file, err) && (create(file) || bb_fail(err, errno, "cannot write %s", path));
-    return is_claimed ? bb_strdup(file) : NULL;
+        make_way(path, err) && (create(path) || bb_fail(err, errno, "cannot write %s", path));
+    return is_claimed ? bb_strdup(path) : NULL;
 }

@@ -9,5 +9,10 @@
  * is returned, which is NULL on failure. */
 char *bb_output_claim(const char *pattern, const char *stem, struct bb_error *err);
 
+/* The path that bb_output_claim() would take for a pattern, which the caller frees; and whether it
+ * would replace what is there. Neither changes any file. */
+char *bb_output_path(const char *pattern);
+BB_MUST_CHECK bool bb_output_may_replace(const char *path, struct bb_error *err);
+
 /* Removes a profile, and SQLite's files beside it. */
 void bb_output_remove(const char *path);

@@ -17,7 +17,8 @@ struct request {
 static void help(void)
 {
     puts("Usage: boundby report FILE [--by VIEW [--top N] | --json]\n\n"
-         "Prints a profile's summary, also while it is being recorded.\n\n"
+         "Prints a profile's summary, also while it is being recorded. FILE may also be\n"
+         "a trace or a folder of them, as for `boundby import`.\n\n"
          "  --by VIEW  one table instead:");
     for (const struct bb_view *view = bb_views; view->name; view++)
         printf("               %-9s %s\n", view->name, view->help);
@@ -48,7 +49,7 @@ static int show(const struct request *request)
 {
     struct bb_analysis analysis;
     struct bb_error err;
-    if (!bb_analysis_read(request->path, &analysis, &err))
+    if (!bb_analyze_path(request->path, &analysis, &err))
         return bb_complain(BB_STATUS_FAILURE, "%s", err.message);
     struct bb_screen screen = bb_screen_on(stdout);
     if (request->wants_json)

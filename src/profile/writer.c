@@ -156,6 +156,11 @@ bool bb_writer_reopen(const char *path, struct bb_writer **out, struct bb_error 
     return bb_is_profile(path, err) && hand_over(open_writer(path), out, err);
 }
 
+void bb_writer_forgo_log(struct bb_writer *writer)
+{
+    execute(writer, "COMMIT; PRAGMA journal_mode = OFF; BEGIN");
+}
+
 void bb_writer_close(struct bb_writer *writer)
 {
     if (!writer)

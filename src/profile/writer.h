@@ -73,6 +73,9 @@ BB_MUST_CHECK bool bb_writer_create(const char *path, struct bb_writer **out, st
 /* The same, for adding to a profile whose writer has ended or died. */
 BB_MUST_CHECK bool bb_writer_reopen(const char *path, struct bb_writer **out, struct bb_error *err);
 
+/* Halves the writing for a profile that nobody reads yet, and that is thrown away on failure. */
+void bb_writer_forgo_log(struct bb_writer *writer);
+
 /* Drops what was not committed. Unless someone is reading, leaves the profile as one file. */
 void bb_writer_close(struct bb_writer *writer);
 

@@ -1,0 +1,208 @@
+#include "import/import.h"
+
+#include "base/clock.h"
+#include "base/path.h"
+#include "cli/cli.h"
+#include "cli/output.h"
+#include "import/spool.h"
+#include "report/summary.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#define BAR_WIDTH 30
+#define BAR_INTERVAL (100 * BB_MS)
+
+static void help(void)
+{
+    puts("Usage: boundby import TRACE... [-o FILE] [--quiet]\n\n"
+         "Turns other tools' traces into a profile, and prints its summary on standard error.\n"
+         "A trace is the PyTorch profiler's JSON, plain or gzipped, or an SQLite export of\n"
+         "Nsight Systems. Several, or a folder of them, are the ranks of one job.\n"
+         "`boundby report TRACE` reads one without keeping a profile.\n\n"
+         "  -o FILE    where the profile goes (NAME-HHMM.boundby)\n"
+         "  --quiet    print no summary\n\n"
+         "Examples:\n"
+         "  boundby import worker0.pt.trace.json.gz -o train.boundby\n"
+         "  boundby import logs/ranks -o job.boundby\n"
+         "  nsys export --type sqlite run.nsys-rep && boundby import run.sqlite");
+}
+
+/* The profile is made under this name, and goes if the process ends before it is renamed. */
+static char draft[PATH_MAX];
+
+static void remove_draft(void)
+{
+    if (draft[0])
+        unlink(draft);
+    draft[0] = '\0';
+}
+
+static void die_of(int number)
+{
+    unlink(draft);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static bool create_draft(const char *folder)
+{
+    static const int signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU };
+    for (size_t i = 0; i < BB_COUNT(signals); i++)
+        if (signal(signals[i], die_of) == SIG_IGN)
+            signal(signals[i], SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* The write then fails, with a message. */
+    atexit(remove_draft);
+    snprintf(draft, sizeof draft, "%s/.boundby-XXXXXX", folder);
+    int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0)
+        draft[0] = '\0';
+    return fd >= 0 && close(fd) == 0;
+}
+
+static struct {
+    bool is_wanted, is_shown;
+    int64_t next_draw;
+} bar;
+
+static void draw_bar(double share)
+{
+    if (!bar.is_wanted || bb_now() < bar.next_draw)
+        return;
+    struct bb_screen screen = bb_screen_on(stderr);
+    fprintf(stderr, "\rImporting %3d%% ", (int)(100 * share));
+    screen.column = strlen("Importing 100% ");
+    bb_screen_bar(&screen, NULL, BAR_WIDTH, share);
+    bar.is_shown = true;
+    bar.next_draw = bb_now() + BAR_INTERVAL;
+}
+
+static void erase_bar(void)
+{
+    if (bar.is_shown)
+        fprintf(stderr, "\r%*s\r", (int)strlen("Importing 100% ") + BAR_WIDTH, "");
+    bar.is_shown = false;
+}
+
+static void warn(const char *message)
+{
+    erase_bar();
+    bb_complain(0, "warning: %s", message);
+}
+
+static bool fill_draft(const bb_import_list *list, bool is_quiet, struct bb_error *err)
+{
+    bar.is_wanted = !is_quiet && isatty(STDERR_FILENO);
+    bool is_imported = bb_import(list, draft, &(struct bb_import_listener){ draw_bar, warn }, err);
+    erase_bar();
+    return is_imported;
+}
+
+bool bb_analyze_path(const char *path, struct bb_analysis *out, struct bb_error *err)
+{
+    if (!bb_import_recognizes(path))
+        return bb_analysis_read(path, out, err);
+    BB_AUTO(bb_import_list_free) bb_import_list list = { 0 };
+    if (!bb_import_list_add(&list, path, err))
+        return false;
+    if (!create_draft(bb_temporary_folder()))
+        return bb_fail(err, 0, "cannot write in %s (%s); set TMPDIR to another folder",
+                       bb_temporary_folder(), strerror(errno));
+    bool is_read = fill_draft(&list, false, err) && bb_analysis_read(draft, out, err);
+    remove_draft();
+    return is_read;
+}
+
+/* "rank0" for "logs/rank0.json.gz". */
+static char *stem_of(const char *path)
+{
+    BB_AUTO_FREE char *copy = bb_strdup(path);
+    const char *name = basename(copy);
+    int length = (int)BB_MIN(strcspn(name, "./"), 100);
+    return length ? bb_format("%.*s", length, name) : bb_strdup("trace");
+}
+
+/* Returns the profile's path, which the caller frees, or NULL. */
+static char *import(char **traces, const char *pattern, bool is_quiet, struct bb_error *err)
+{
+    BB_AUTO(bb_import_list_free) bb_import_list list = { 0 };
+    for (char **trace = traces; *trace; trace++)
+        if (!bb_import_list_add(&list, *trace, err))
+            return NULL;
+    BB_AUTO_FREE char *target = pattern ? bb_output_path(pattern) : bb_strdup("a profile here");
+    if (pattern && bb_import_list_has(&list, target)) {
+        bb_fail(err, 0, "%s is one of the traces; give -o another name", target);
+        return NULL;
+    }
+    if (pattern && !bb_output_may_replace(target, err))
+        return NULL;
+    BB_AUTO_FREE char *folder = bb_strdup(target);
+    if (!create_draft(dirname(folder))) {
+        bb_fail(err, errno, "cannot write %s", target);
+        return NULL;
+    }
+    BB_AUTO_FREE char *stem = stem_of(traces[0]);
+    BB_AUTO_FREE char *path =
+        fill_draft(&list, is_quiet, err) ? bb_output_claim(pattern, stem, err) : NULL;
+    if (path && rename(draft, path) == 0)
+        return bb_strdup(path);
+    if (path) {
+        bb_fail(err, errno, "cannot write %s", path);
+        bb_output_remove(path);
+    }
+    return NULL;
+}
+
+static int summarize(const char *path)
+{
+    struct bb_analysis analysis;
+    struct bb_error err;
+    if (!bb_analysis_read(path, &analysis, &err))
+        return bb_complain(BB_STATUS_FAILURE, "%s", err.message);
+    struct bb_screen screen = bb_screen_on(stderr);
+    bb_summary_write(&screen, &analysis, path, true);
+    bb_analysis_deinit(&analysis);
+    return BB_STATUS_OK;
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = { { "output", required_argument, NULL, 'o' },
+                                             { "quiet", no_argument, NULL, 'q' },
+                                             { "help", no_argument, NULL, 'h' },
+                                             { 0 } };
+    const char *pattern = NULL;
+    bool is_quiet = false;
+    for (int found; (found = getopt_long(argc, argv, ":o:qh", options, NULL)) != -1;) {
+        switch (found) {
+        case 'o':
+            pattern = optarg;
+            break;
+        case 'q':
+            is_quiet = true;
+            break;
+        case 'h':
+            help();
+            return BB_STATUS_OK;
+        default:
+            return bb_complain_of_option(found, argv);
+        }
+    }
+    if (optind == argc)
+        return bb_complain(BB_STATUS_USAGE, "name a trace, as in `boundby import trace.json`");
+    struct bb_error err;
+    BB_AUTO_FREE char *path = import(argv + optind, pattern, is_quiet, &err);
+    remove_draft();
+    if (!path)
+        return bb_complain(BB_STATUS_FAILURE, "%s", err.message);
+    return is_quiet ? BB_STATUS_OK : summarize(path);
+}
+
+const struct bb_command bb_import_command = {
+    "import", "turn PyTorch profiler or Nsight Systems traces into a profile", help, run
+};

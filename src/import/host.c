@@ -1,0 +1,342 @@
+/* Spans mostly nest, but not always: an annotation begins in one Python call and ends in another.
+ * So a thread's open spans are a list from which any may leave, and each carries the state that it
+ * and those before it add up to. Time is booked lazily, when that state is about to change. */
+#include "import/host.h"
+
+#include <inttypes.h>
+
+#define DEEPEST_NESTING 10000
+
+/* How many open spans may outlive an earlier one. Each is worked out afresh when that one ends, so
+ * any more are cut short instead. */
+#define MOST_OVERHANGS 32
+
+/* How many forward operators are remembered for the backward pass. */
+#define FORWARD_SLOTS (1 << 17)
+
+struct state {
+    uint32_t stack, scope;
+    uint32_t python_stack; /* The part of `stack` up to its last Python frame. */
+    uint32_t listed_stack; /* The last that an event listed itself. */
+    uint32_t launch_stack; /* In the backward pass: under the forward pass's Python stack. */
+    enum bb_cause cause;
+    bool has_frames, is_waiting, is_in_call, is_backward;
+    int overhangs;
+    int64_t lasts_until;
+};
+
+struct span {
+    int64_t end, ns;
+    uint32_t label, details;
+    uint32_t listed_stack, forward_stack;
+    struct state state;
+};
+
+struct thread {
+    struct bb_track *track;
+    struct thread *main; /* Of its process. */
+    uint32_t process;    /* Its index. */
+    struct state outside;
+    BB_VEC(struct span) spans;
+    int64_t booked;
+
+    /* The last call is held back until those inside it are known. */
+    struct bb_call call;
+    bool holds_call;
+    BB_VEC(uint32_t) aliases;
+
+    /* Of a main thread: the backward pass that another thread runs for it. */
+    int64_t backward_end;
+    uint32_t backward_thread;
+};
+
+struct forward {
+    int64_t sequence;
+    uint32_t process, stack;
+};
+
+struct bb_host {
+    const struct bb_trace *trace;
+    struct bb_labels *labels;
+    struct bb_reducer *reducer;
+    struct bb_counters *counters;
+    struct thread *threads;
+    struct forward *forwards;
+};
+
+struct bb_host *bb_host_create(const struct bb_trace *trace, struct bb_reducer *reducer,
+                               struct bb_counters *counters)
+{
+    struct bb_host *host = bb_alloc(1, sizeof *host);
+    *host = (struct bb_host){ .trace = trace,
+                              .labels = trace->labels,
+                              .reducer = reducer,
+                              .counters = counters,
+                              .threads = bb_alloc(trace->threads.count, sizeof *host->threads),
+                              .forwards = bb_alloc(FORWARD_SLOTS, sizeof *host->forwards) };
+    return host;
+}
+
+void bb_host_destroy(struct bb_host *host)
+{
+    for (size_t i = 0; i < host->trace->threads.count; i++) {
+        bb_vec_free(&host->threads[i].spans);
+        bb_vec_free(&host->threads[i].aliases);
+    }
+    free(host->threads);
+    free(host->forwards);
+    free(host);
+}
+
+void bb_host_add_thread(struct bb_host *host, uint32_t index, struct bb_track *track,
+                        uint32_t main_index)
+{
+    const struct bb_trace_thread *known = bb_map_at(&host->trace->threads, index);
+    const struct bb_trace_process *process = bb_map_at(&host->trace->processes, known->process);
+    host->threads[index] = (struct thread){
+        .track = track,
+        .main = &host->threads[main_index],
+        .process = known->process,
+        .outside = { .cause = process->is_python ? BB_CAUSE_PYTHON : BB_CAUSE_NATIVE,
+                     .lasts_until = INT64_MAX },
+        .call.end = INT64_MIN,
+        .backward_end = INT64_MIN,
+    };
+}
+
+static const struct state *state_of(const struct thread *thread)
+{
+    return thread->spans.count ? &thread->spans.items[thread->spans.count - 1].state
+                               : &thread->outside;
+}
+
+/* The thread has been in its present state up to `time`. */
+static void book(struct thread *thread, int64_t time)
+{
+    const struct state *state = state_of(thread);
+    struct bb_segment segment = { .start = thread->booked,
+                                  .end = time,
+                                  .stack = state->stack,
+                                  .scope = state->scope,
+                                  .cause = state->cause };
+    if (segment.start >= time)
+        return;
+    thread->booked = time;
+    if (thread != thread->main && (thread->spans.count == 0 || state->is_waiting))
+        return;
+    segment.is_blocked = state->is_waiting && !bb_cause_is_work(state->cause);
+    bool is_free = state->cause == BB_CAUSE_PYTHON || state->cause == BB_CAUSE_LOCK;
+    if (is_free && thread->backward_end > segment.start) {
+        struct bb_segment wait = segment;
+        wait.end = segment.start = BB_MIN(time, thread->backward_end);
+        wait.cause = BB_CAUSE_LOCK;
+        wait.is_blocked = true;
+        wait.peer = thread->backward_thread;
+        bb_track_add_segment(thread->track, wait);
+    }
+    if (segment.start < time)
+        bb_track_add_segment(thread->track, segment);
+}
+
+static enum bb_cause cause_inside(const struct state *outer, const struct bb_label *label)
+{
+    bool outer_decides = outer->cause == BB_CAUSE_DATA || outer->cause == BB_CAUSE_COMM ||
+                         outer->is_in_call || label->cause == BB_CAUSE_PYTHON;
+    return outer_decides ? outer->cause : label->cause;
+}
+
+static void derive_state(struct bb_host *host, struct span *span, const struct state *outer)
+{
+    struct bb_catalog *catalog = host->labels->catalog;
+    const struct bb_label *label = bb_labels_at(host->labels, span->label);
+    struct state state = *outer;
+    if (span->listed_stack && span->listed_stack != state.listed_stack && !state.has_frames)
+        state.stack = state.python_stack = state.listed_stack = span->listed_stack;
+    if (!state.launch_stack)
+        state.launch_stack = span->forward_stack;
+    if (label->frame) {
+        state.stack = bb_catalog_stack(catalog, state.stack, label->frame);
+        if (state.launch_stack)
+            state.launch_stack = bb_catalog_stack(catalog, state.launch_stack, label->frame);
+    }
+    if (label->kind == BB_LABEL_FRAME) {
+        state.has_frames = true;
+        state.python_stack = state.stack;
+    }
+    if (label->name)
+        state.scope = bb_labels_scope(host->labels, state.scope, span->label, span->details);
+    state.cause = cause_inside(outer, label);
+    state.is_waiting = label->is_wait && !outer->is_in_call;
+    state.is_in_call |= label->kind == BB_LABEL_CALL;
+    state.is_backward |= label->is_backward;
+    state.overhangs += span->end > outer->lasts_until;
+    state.lasts_until = BB_MIN(span->end, outer->lasts_until);
+    span->state = state;
+}
+
+/* Leaves the spans that have ended by `time`, and books the time up to the last of those ends. */
+static void leave_spans(struct bb_host *host, struct thread *thread, int64_t time)
+{
+    for (int64_t end; (end = state_of(thread)->lasts_until) <= time;) {
+        book(thread, end);
+        struct span *spans = thread->spans.items;
+        size_t at = --thread->spans.count;
+        while (spans[at].end != end)
+            at--;
+        if (bb_labels_at(host->labels, spans[at].label)->name)
+            bb_reducer_add_visit(host->reducer, thread->track, spans[at].state.scope, spans[at].ns);
+        for (; at < thread->spans.count; at++) {
+            spans[at] = spans[at + 1];
+            derive_state(host, &spans[at], at ? &spans[at - 1].state : &thread->outside);
+        }
+    }
+}
+
+static void release_call(struct bb_host *host, struct thread *thread)
+{
+    if (thread->holds_call)
+        bb_reducer_add_call(host->reducer, thread->track, thread->call);
+    bb_each(alias, &thread->aliases)
+        bb_reducer_add_alias(host->reducer, thread->track, *alias);
+    thread->holds_call = false;
+    thread->aliases.count = 0;
+}
+
+static void add_call(struct bb_host *host, struct thread *thread, const struct bb_event *event)
+{
+    const struct bb_label *label = bb_labels_at(host->labels, event->label);
+    const struct state *state = state_of(thread);
+    struct bb_call *last = &thread->call;
+    bool has_work = bb_trace_has_work(host->trace, thread->process, event->correlation);
+    bool is_repeat = event->correlation == last->correlation && event->start <= last->end &&
+                     event->correlation != BB_CALL_WITHOUT_ID;
+    if (is_repeat)
+        return;
+    if (event->start < last->end && event->end <= last->end) {
+        if (has_work)
+            bb_vec_push(&thread->aliases, event->correlation);
+        last->has_queued |= has_work;
+        return;
+    }
+    last->end = BB_MIN(last->end, event->start); /* Rounding can make neighbours overlap. */
+    release_call(host, thread);
+    thread->holds_call = true;
+    *last = (struct bb_call){ .start = event->start,
+                              .end = event->end,
+                              .stack = state->launch_stack ? state->launch_stack : state->stack,
+                              .scope = state->scope,
+                              .operation = label->operation,
+                              .correlation = event->correlation,
+                              .kind = label->call_kind,
+                              .has_queued = has_work,
+                              .is_graph = label->launches_graph };
+    if (label->launches_kernel)
+        bb_counters_add_launch(host->counters, thread->track, last);
+}
+
+/* The main thread waits while another runs the backward pass. It also does between two of that
+ * pass's operators, unless it has shown a sign of life. */
+static void await_backward(struct bb_host *host, struct thread *worker,
+                           const struct bb_event *event)
+{
+    struct thread *main = worker->main;
+    uint32_t id = bb_track_id(worker->track);
+    leave_spans(host, main, event->start);
+    bool goes_on = main->booked <= main->backward_end;
+    if (goes_on && main->backward_end < event->start) {
+        struct bb_segment gap = { .start = BB_MAX(main->backward_end, worker->booked),
+                                  .end = event->start,
+                                  .cause = BB_CAUSE_NATIVE };
+        if (worker->spans.count == 0 && gap.start < gap.end)
+            bb_track_add_segment(worker->track, gap);
+    }
+    if (!goes_on || main->backward_thread != id)
+        book(main, goes_on ? BB_MIN(main->backward_end, event->start) : event->start);
+    /* With a thread for each of several devices, the reducer picks the busier. */
+    bool is_shared = main->backward_end > event->start && main->backward_thread != id;
+    main->backward_thread = is_shared ? 0 : id;
+    main->backward_end = BB_MAX(main->backward_end, event->end);
+}
+
+static struct forward *forward_slot(const struct bb_host *host, const struct thread *thread,
+                                    int64_t sequence)
+{
+    return &host->forwards[((uint64_t)sequence + thread->process * UINT64_C(40503)) %
+                           FORWARD_SLOTS];
+}
+
+static uint32_t forward_stack(const struct bb_host *host, const struct thread *thread,
+                              int64_t sequence)
+{
+    const struct forward *slot = forward_slot(host, thread, sequence);
+    return slot->sequence == sequence && slot->process == thread->process ? slot->stack : 0;
+}
+
+static void count_operator(struct bb_host *host, const struct thread *thread,
+                           const struct bb_event *event)
+{
+    const struct state *state = state_of(thread);
+    /* Operators share a number until one of them makes a node of the graph, so the last counts. */
+    if (event->span.number >= 0 && !state->is_backward)
+        *forward_slot(host, thread, event->span.number) =
+            (struct forward){ event->span.number, thread->process, state->python_stack };
+    if (event->span.flops > 0) {
+        uint32_t metric =
+            bb_catalog_metric(host->labels->catalog, BB_METRIC_FLOPS, "FLOP", host->trace->source);
+        struct bb_amount amount = { .metric = metric,
+                                    .stack = state->stack,
+                                    .scope = state->scope,
+                                    .value = event->span.flops };
+        bb_reducer_add_amount(host->reducer, thread->track, amount);
+    }
+}
+
+bool bb_host_enter(struct bb_host *host, const struct bb_event *event, struct bb_error *err)
+{
+    struct thread *thread = &host->threads[event->place];
+    const struct bb_label *label = bb_labels_at(host->labels, event->label);
+    if (!thread->track)
+        return true;
+    leave_spans(host, thread, event->start);
+    if (thread->spans.count == DEEPEST_NESTING)
+        return bb_fail(err, 0,
+                       "%s: %" PRId64 " ns after its start: events may nest %d deep at most",
+                       host->trace->path, event->start, DEEPEST_NESTING);
+    const struct state *outer = state_of(thread);
+    if (label->is_backward && !outer->is_backward && thread != thread->main)
+        await_backward(host, thread, event);
+    book(thread, event->start);
+
+    struct span span = {
+        .end =
+            outer->overhangs < MOST_OVERHANGS ? event->end : BB_MIN(event->end, outer->lasts_until),
+        .ns = event->end - event->start,
+        .label = event->label,
+        .details = event->span.details,
+        .listed_stack = event->span.stack,
+        .forward_stack = label->is_backward ? forward_stack(host, thread, event->span.number) : 0,
+    };
+    derive_state(host, &span, outer);
+    bb_vec_push(&thread->spans, span);
+
+    if (label->kind == BB_LABEL_CALL)
+        add_call(host, thread, event);
+    else if (label->kind == BB_LABEL_OPERATOR)
+        count_operator(host, thread, event);
+    else if (label->is_step)
+        bb_writer_put_all(bb_trace_writer(host->trace), BB_ROW_STEP, bb_track_id(thread->track),
+                          event->span.number, event->start, span.ns);
+    return true;
+}
+
+void bb_host_reach(struct bb_host *host, int64_t time)
+{
+    for (size_t i = 0; i < host->trace->threads.count; i++) {
+        struct thread *thread = &host->threads[i];
+        if (!thread->track)
+            continue;
+        leave_spans(host, thread, time);
+        book(thread, time);
+        release_call(host, thread);
+    }
+}

@@ -1,0 +1,356 @@
+#include "import/labels.h"
+
+#include "base/alloc.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "import/frames.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#define MOST_LABELS 500000
+#define MOST_NAME_BYTES (64 << 20)
+#define MOST_DETAIL_BYTES (32 << 20)
+
+/* Patterns see only this much of a name, since matching can take time beyond its length. */
+#define MATCHED_LENGTH 256
+
+#define STEP "ProfilerStep"
+#define LAYER_PREFIX "nn.Module: "
+
+struct details {
+    uint64_t key;
+    char *json;
+};
+
+struct stack {
+    uint64_t key;
+    uint32_t id;
+};
+
+struct scope {
+    struct scope_key {
+        uint32_t parent, label, details;
+    } key;
+    uint32_t id;
+};
+
+/* The first row that matches decides. A wait that matches none may be anything, and so is work. */
+static const struct {
+    enum bb_label_kind kind;
+    const char *pattern;
+    enum bb_cause cause;
+    bool is_wait;
+} meanings[] = {
+    { BB_LABEL_RANGE, "enumerate(Data*", BB_CAUSE_DATA, false },
+    { BB_LABEL_RANGE, "*.@(train_dataloader|val|test|predict)_next", BB_CAUSE_DATA, false },
+    { BB_LABEL_RANGE, "MPI_@(Init*|Finalize|File_*)", BB_CAUSE_NATIVE, false },
+    { BB_LABEL_RANGE, "@(MPI_|gloo:|mpi:)*", BB_CAUSE_COMM, false },
+    { BB_LABEL_OPERATOR, "*", BB_CAUSE_NATIVE, false },
+    { BB_LABEL_CALL, "*", BB_CAUSE_NATIVE, false },
+    { BB_LABEL_FRAME, "*dataloader.py(*): __next__", BB_CAUSE_DATA, false },
+    { BB_LABEL_FRAME, "*@(threading|selectors).py(*): @(wait|_wait_for_tstate_lock|join|select)",
+      BB_CAUSE_PYTHON, true },
+    { BB_LABEL_FRAME, "<built-in function @(sleep|select|read)>", BB_CAUSE_PYTHON, true },
+    { BB_LABEL_FRAME, "<built-in method @(acquire|poll|accept|recv*|get) of @(_|select|socket)*",
+      BB_CAUSE_PYTHON, true },
+    { BB_LABEL_WAIT, "@(futex|sem_*wait|pthread_@(cond_*wait|join|barrier_wait|*_*lock))",
+      BB_CAUSE_LOCK, true },
+    { BB_LABEL_WAIT, "*sleep", BB_CAUSE_SLEEP, true },
+    { BB_LABEL_WAIT, "@(wait?(pid|id|3|4)|system|pclose)", BB_CAUSE_CHILD, true },
+    { BB_LABEL_WAIT, "@(*poll*|?(p)select|accept*|connect|recv*|send*|?(f)open*|f?(data)sync)",
+      BB_CAUSE_IO, true },
+    { BB_LABEL_WAIT, "@(?([pf])@(read|write)?(v|64)|fgets|fflush)", BB_CAUSE_IO, true },
+};
+
+static bool matches(const char *pattern, const char *name)
+{
+    size_t length = strlen(name);
+    char head[MATCHED_LENGTH + 1] = "";
+    return fnmatch(pattern, length > MATCHED_LENGTH ? memcpy(head, name, MATCHED_LENGTH) : name,
+                   FNM_EXTMATCH) == 0;
+}
+
+void bb_labels_init(struct bb_labels *labels, struct bb_catalog *catalog)
+{
+    *labels = (struct bb_labels){ .catalog = catalog,
+                                  .labels = BB_MAP_OF(struct bb_label),
+                                  .details = BB_MAP_OF(struct details),
+                                  .stacks = BB_MAP_OF(struct stack),
+                                  .scopes = BB_MAP_OF(struct scope) };
+}
+
+void bb_labels_deinit(struct bb_labels *labels)
+{
+    bb_map_each(struct bb_label, label, &labels->labels)
+        free(label->name);
+    bb_map_each(struct details, details, &labels->details)
+        free(details->json);
+    bb_map_free(&labels->labels);
+    bb_map_free(&labels->details);
+    bb_map_free(&labels->stacks);
+    bb_map_free(&labels->scopes);
+}
+
+static uint64_t hash_text(uint64_t seed, const char *text)
+{
+    return bb_hash_bytes(seed, text, strlen(text));
+}
+
+/* Takes over `json`. */
+static uint32_t keep_details(struct bb_labels *labels, uint64_t key, char *json)
+{
+    struct details *details = bb_map_put(&labels->details, &key, NULL);
+    free(details->json);
+    details->json = json;
+    labels->detail_bytes += strlen(json) + sizeof *details;
+    return bb_map_index(&labels->details, details) + 1;
+}
+
+uint32_t bb_labels_details(struct bb_labels *labels, const char *shapes, const char *types)
+{
+    if (!shapes || shapes[0] != '[' || shapes[1] == ']')
+        return 0;
+    types = types && types[0] == '[' ? types : "null";
+    uint64_t key = hash_text(hash_text(0, shapes), types);
+    const struct details *known = bb_map_find(&labels->details, &key);
+    if (known)
+        return bb_map_index(&labels->details, known) + 1;
+    if (labels->detail_bytes > MOST_DETAIL_BYTES) {
+        labels->has_dropped_details = true;
+        return 0;
+    }
+    return keep_details(labels, key,
+                        bb_format("{\"input_shapes\":%s,\"input_types\":%s}", shapes, types));
+}
+
+/* PyTorch calls the fourth Linear that it sees "Linear_3". */
+static void study_layer(struct bb_labels *labels, struct bb_label *label, const char *name)
+{
+    const char *number = strrchr(name, '_');
+    int length = (int)BB_MIN(number ? (size_t)(number - name) : SIZE_MAX, strcspn(name, "\"\\"));
+    char *json = bb_format("{\"type\":\"%.*s\"}", length, name);
+    label->name = bb_strdup(name);
+    label->details = keep_details(labels, hash_text(1, json), json);
+}
+
+/* Without the versions and the per-thread stream's mark, as in cudaMemcpy_ptds_v7000. */
+static void study_call(struct bb_labels *labels, struct bb_label *label, char *name)
+{
+    for (char *suffix; (suffix = strrchr(name, '_')) && matches("_@(v[0-9]*|ptsz|ptds)", suffix);)
+        *suffix = '\0';
+    name[strnlen(name, MATCHED_LENGTH)] = '\0';
+    label->operation = bb_catalog_operation(labels->catalog, BB_OPERATION_API, name);
+    label->call_kind = bb_call_kind_of(name);
+    label->launches_graph = strstr(name, "GraphLaunch");
+    label->launches_kernel = label->call_kind == BB_CALL_LAUNCH && strstr(name, "Kernel");
+}
+
+static enum bb_memory_kind memory_named(const char *word)
+{
+    static const struct {
+        const char *prefix;
+        enum bb_memory_kind kind;
+    } rows[] = { { "Pageable", BB_MEMORY_PAGEABLE }, { "Pinned", BB_MEMORY_PINNED },
+                 { "Managed", BB_MEMORY_MANAGED },   { "H", BB_MEMORY_HOST },
+                 { "D", BB_MEMORY_DEVICE },          { "A", BB_MEMORY_DEVICE },
+                 { "P", BB_MEMORY_DEVICE } };
+    for (size_t i = 0; i < BB_COUNT(rows); i++)
+        if (bb_starts_with(word, rows[i].prefix))
+            return rows[i].kind;
+    return BB_MEMORY_UNKNOWN;
+}
+
+/* "Memcpy HtoD (Pinned -> Device)", with or without the brackets, or ROCm's "CopyHostToDevice". */
+static void find_ends(struct bb_label *label, const char *name)
+{
+    const char *bracket = strchr(name, '('), *arrow = strstr(name, "-> ");
+    const char *to = strcasestr(name, "to"), *space = strchr(name, ' ');
+    if (bracket && arrow) {
+        label->source = memory_named(bracket + 1);
+        label->destination = memory_named(arrow + strlen("-> "));
+    }
+    const char *from = bb_starts_with(name, "Copy") ? name + strlen("Copy")
+                       : space                      ? space + 1
+                                                    : "";
+    if (to && !label->source)
+        label->source = memory_named(from);
+    if (to && !label->destination)
+        label->destination = memory_named(to + strlen("to"));
+}
+
+static enum bb_label_kind true_kind(enum bb_label_kind kind, const char *name)
+{
+    static const char ranges[] = "@(" STEP "|enumerate\\(Data*|Optimizer.*|@(nccl|gloo|mpi):[!:]*)";
+    static const char operators[] = "@(autograd::engine::*|detach?(_)|record_param_comms|triton_*)";
+    if (kind == BB_LABEL_FRAME && bb_starts_with(name, LAYER_PREFIX))
+        return BB_LABEL_LAYER;
+    if (kind != BB_LABEL_OPERATOR && kind != BB_LABEL_OPERATOR_OR_RANGE)
+        return kind;
+    if (matches(ranges, name))
+        return BB_LABEL_RANGE;
+    bool is_qualified = strstr(name, "::") && !strchr(name, ' ') && !bb_starts_with(name, "FSDP");
+    return kind == BB_LABEL_OPERATOR || is_qualified || matches(operators, name) ? BB_LABEL_OPERATOR
+                                                                                 : BB_LABEL_RANGE;
+}
+
+static void study(struct bb_labels *labels, struct bb_label *label, char *name)
+{
+    static const char backward[] = "@(autograd::engine::*|torch::autograd::*|*Backward?([s0-9]))";
+    struct bb_catalog *catalog = labels->catalog;
+    for (size_t i = 0; i < BB_COUNT(meanings); i++) {
+        if (meanings[i].kind == label->kind && matches(meanings[i].pattern, name)) {
+            label->cause = meanings[i].cause;
+            label->is_wait = meanings[i].is_wait;
+            break;
+        }
+    }
+    switch (label->kind) {
+    case BB_LABEL_FRAME:
+        label->frame = bb_frame_from_python(catalog, name);
+        break;
+    case BB_LABEL_LAYER:
+        study_layer(labels, label, name + strlen(LAYER_PREFIX));
+        break;
+    case BB_LABEL_RANGE:
+        label->name = bb_strdup(name);
+        label->frame = bb_frame_from_name(catalog, BB_FUNCTION_MARKER, name);
+        label->is_step = strcmp(name, STEP) == 0;
+        break;
+    case BB_LABEL_OPERATOR:
+        label->name = bb_strdup(name);
+        label->frame = bb_frame_from_name(catalog, BB_FUNCTION_NATIVE, name);
+        label->is_backward = matches(backward, name);
+        break;
+    case BB_LABEL_WAIT:
+        label->frame = label->is_wait ? bb_frame_from_name(catalog, BB_FUNCTION_NATIVE, name) : 0;
+        break;
+    case BB_LABEL_CALL:
+        study_call(labels, label, name);
+        break;
+    case BB_LABEL_KERNEL:
+        label->work_kind = bb_kernel_kind(name);
+        label->operation = bb_catalog_operation(catalog, label->work_kind, name);
+        break;
+    case BB_LABEL_COPY:
+        find_ends(label, name);
+        label->work_kind = BB_OPERATION_COPY;
+        label->operation = bb_catalog_copy(catalog, label->source, label->destination);
+        break;
+    default:
+        label->work_kind = BB_OPERATION_FILL;
+        label->operation = bb_catalog_operation(catalog, label->work_kind, "Fill");
+    }
+}
+
+static bool ends_with_word(const char *name, size_t length, const char *word)
+{
+    size_t word_length = strlen(word);
+    return length >= word_length &&
+           strncasecmp(name + length - word_length, word, word_length) == 0;
+}
+
+/* Leaves off the number in "ProfilerStep#7" or "batch 12", but not that in "layer 3". */
+static size_t without_count(const char *name, size_t length)
+{
+    static const char *const counted[] = { "step", "iter", "iteration", "batch", "epoch" };
+    size_t stem = length;
+    while (stem > 0 && isdigit((unsigned char)name[stem - 1]))
+        stem--;
+    if (stem == length)
+        return length;
+    while (stem > 0 && strchr(" _#:=-", name[stem - 1]))
+        stem--;
+    for (size_t i = 0; i < BB_COUNT(counted); i++)
+        if (ends_with_word(name, stem, counted[i]))
+            return stem;
+    return length;
+}
+
+/* How much of the name stays the same from one use to the next. */
+static size_t lasting_length(enum bb_label_kind kind, const char *name)
+{
+    size_t length = strlen(name);
+    if (kind == BB_LABEL_FRAME) {
+        const char *address = name[0] == '<' ? strstr(name, " at 0x") : NULL;
+        return address ? (size_t)(address - name) : length;
+    }
+    bool may_be_range = kind == BB_LABEL_RANGE || kind == BB_LABEL_OPERATOR_OR_RANGE ||
+                        (kind == BB_LABEL_OPERATOR && bb_starts_with(name, STEP));
+    return may_be_range ? without_count(name, length) : length;
+}
+
+uint32_t bb_labels_find(struct bb_labels *labels, enum bb_label_kind kind, const char *name)
+{
+    name = name && *name ? name : "[unnamed]";
+    size_t length = lasting_length(kind, name);
+    uint64_t key = bb_hash_bytes(bb_hash_word(0, kind), name, length);
+    bool added;
+    struct bb_label *label = bb_map_put(&labels->labels, &key, &added);
+    if (added) {
+        BB_AUTO_FREE char *lasting = bb_format("%.*s", (int)length, name);
+        label->kind = true_kind(kind, lasting);
+        study(labels, label, lasting);
+        labels->name_bytes += label->name ? length : 0;
+    }
+    return bb_map_index(&labels->labels, label) + 1;
+}
+
+uint32_t bb_labels_find_copy(struct bb_labels *labels, enum bb_memory_kind source,
+                             enum bb_memory_kind destination)
+{
+    uint64_t key = (uint64_t)source * BB_MEMORY_KIND_COUNT + destination;
+    bool added;
+    struct bb_label *label = bb_map_put(&labels->labels, &key, &added);
+    if (added)
+        *label =
+            (struct bb_label){ .key = key,
+                               .kind = BB_LABEL_COPY,
+                               .operation = bb_catalog_copy(labels->catalog, source, destination),
+                               .work_kind = BB_OPERATION_COPY,
+                               .source = source,
+                               .destination = destination };
+    return bb_map_index(&labels->labels, label) + 1;
+}
+
+bool bb_labels_check(const struct bb_labels *labels, struct bb_error *err)
+{
+    return (labels->labels.count <= MOST_LABELS && labels->name_bytes <= MOST_NAME_BYTES) ||
+           bb_fail(err, 0, "a trace may have %d different names, of %d MiB in all, at most",
+                   MOST_LABELS, MOST_NAME_BYTES >> 20);
+}
+
+uint32_t bb_labels_python_stack(struct bb_labels *labels, const char *text)
+{
+    uint64_t key = hash_text(0, text);
+    bool added;
+    struct stack *stack = bb_map_put(&labels->stacks, &key, &added);
+    if (added)
+        stack->id = bb_stack_from_python(labels->catalog, text);
+    return stack->id;
+}
+
+uint32_t bb_labels_scope(struct bb_labels *labels, uint32_t parent, uint32_t label,
+                         uint32_t details)
+{
+    struct scope *scope =
+        bb_map_put(&labels->scopes, &(struct scope_key){ parent, label, details }, NULL);
+    if (scope->id)
+        return scope->id;
+    const struct bb_label *known = bb_labels_at(labels, label);
+    enum bb_scope_kind kind = known->kind == BB_LABEL_LAYER   ? BB_SCOPE_LAYER
+                              : known->kind == BB_LABEL_RANGE ? BB_SCOPE_RANGE
+                                                              : BB_SCOPE_OPERATOR;
+    details = kind == BB_SCOPE_OPERATOR ? details : known->details;
+    const struct details *text = details ? bb_map_at(&labels->details, details - 1) : NULL;
+    scope->id =
+        bb_catalog_scope(labels->catalog, parent, kind, known->name, text ? text->json : NULL);
+    return scope->id;
+}
+
+int64_t bb_step_number(const char *name)
+{
+    const char *mark = strchr(name, '#');
+    return mark ? strtoll(mark + 1, NULL, 10) : 0;
+}

@@ -1,0 +1,10 @@
+/* Plays a trace that has been read through the reduce stage, as one recording of the profile. */
+#pragma once
+
+#include "import/trace.h"
+
+/* The trace must have events. Its parts get their ids on the way. `report_progress` is told how
+ * much has been played, from 0 to 1. */
+BB_MUST_CHECK bool bb_trace_play(struct bb_trace *trace,
+                                 void (*report_progress)(void *context, double share),
+                                 void *context, struct bb_error *err);

@@ -1,0 +1,145 @@
+#include "import/trace.h"
+
+#include <stdio.h>
+
+/* Of threads, and of streams. */
+#define MOST_PLACES 65536
+
+/* Sixty-four correlation ids in a row. */
+struct queued {
+    struct queued_key {
+        uint32_t process, group;
+    } key;
+    uint64_t bits;
+};
+
+void bb_trace_init(struct bb_trace *trace, const char *path, struct bb_labels *labels,
+                   struct bb_spool *spool)
+{
+    *trace = (struct bb_trace){ .path = path,
+                                .labels = labels,
+                                .spool = spool,
+                                .rank = BB_UNKNOWN,
+                                .origin = BB_UNKNOWN,
+                                .first = INT64_MAX,
+                                .last = INT64_MIN,
+                                .processes = BB_MAP_OF(struct bb_trace_process),
+                                .threads = BB_MAP_OF(struct bb_trace_thread),
+                                .devices = BB_MAP_OF(struct bb_trace_device),
+                                .streams = BB_MAP_OF(struct bb_trace_stream),
+                                .queued = BB_MAP_OF(struct queued) };
+}
+
+void bb_trace_deinit(struct bb_trace *trace)
+{
+    bb_map_free(&trace->processes);
+    bb_map_free(&trace->threads);
+    bb_map_free(&trace->devices);
+    bb_map_free(&trace->streams);
+    bb_map_free(&trace->queued);
+    bb_vec_free(&trace->counters);
+}
+
+struct bb_trace_process *bb_trace_process(struct bb_trace *trace, int64_t key)
+{
+    return bb_map_put(&trace->processes, &key, NULL);
+}
+
+struct bb_trace_thread *bb_trace_thread(struct bb_trace *trace, int64_t process_key, int64_t pid,
+                                        int64_t tid)
+{
+    bool added;
+    struct bb_trace_thread *thread =
+        bb_map_put(&trace->threads, &(struct bb_trace_thread_key){ pid, tid }, &added);
+    if (added) {
+        thread->process = bb_map_index(&trace->processes, bb_trace_process(trace, process_key));
+        thread->first = thread->steps_start = INT64_MAX;
+        thread->last = thread->steps_end = INT64_MIN;
+    }
+    return thread;
+}
+
+struct bb_trace_device *bb_trace_device(struct bb_trace *trace, uint32_t number)
+{
+    return bb_map_put(&trace->devices, &number, NULL);
+}
+
+struct bb_trace_stream *bb_trace_stream(struct bb_trace *trace, int64_t process_key,
+                                        uint32_t device, uint32_t number)
+{
+    uint32_t process = bb_map_index(&trace->processes, bb_trace_process(trace, process_key));
+    return bb_map_put(&trace->streams, &(struct bb_trace_stream_key){ process, device, number },
+                      NULL);
+}
+
+void bb_trace_set_name(char name[BB_TRACE_NAME_SIZE], const char *text)
+{
+    if (text)
+        snprintf(name, BB_TRACE_NAME_SIZE, "%s", text);
+}
+
+static void count_span(struct bb_trace *trace, const struct bb_event *event)
+{
+    struct bb_trace_thread *thread = bb_map_at(&trace->threads, event->place);
+    const struct bb_label *label = bb_labels_at(trace->labels, event->label);
+    thread->first = BB_MIN(thread->first, event->start);
+    thread->last = BB_MAX(thread->last, event->end);
+    thread->spans += label->kind != BB_LABEL_WAIT;
+    thread->activity += label->kind == BB_LABEL_OPERATOR || label->kind == BB_LABEL_CALL;
+    thread->backward_operators += label->is_backward;
+    trace->kernel_launches += label->launches_kernel;
+    trace->has_stacks |= label->kind == BB_LABEL_FRAME || event->span.stack;
+    if (label->is_step) {
+        thread->has_steps = true;
+        thread->steps_start = BB_MIN(thread->steps_start, event->start);
+        thread->steps_end = BB_MAX(thread->steps_end, event->end);
+    }
+}
+
+static void count_work(struct bb_trace *trace, const struct bb_event *event)
+{
+    struct bb_trace_stream *stream = bb_map_at(&trace->streams, event->place);
+    struct bb_trace_process *process = bb_map_at(&trace->processes, stream->key.process);
+    struct queued_key key = { stream->key.process, event->correlation / 64 };
+    struct queued *queued = bb_map_put(&trace->queued, &key, NULL);
+    queued->bits |= UINT64_C(1) << event->correlation % 64;
+    stream->has_work = true;
+    process->work_ns = BB_MIN(process->work_ns + event->end - event->start, INT64_MAX / 2);
+    trace->work_count++;
+}
+
+bool bb_trace_refuse_time(struct bb_error *err)
+{
+    return bb_fail(err, 0, "this event lies more than %d days from another, so a time is wrong",
+                   BB_LONGEST_TRACE_DAYS);
+}
+
+bool bb_trace_add(struct bb_trace *trace, const struct bb_event *event, struct bb_error *err)
+{
+    if (trace->threads.count > MOST_PLACES || trace->streams.count > MOST_PLACES)
+        return bb_fail(err, 0, "a trace may have %d threads and as many streams at most",
+                       MOST_PLACES);
+    if (!bb_labels_check(trace->labels, err))
+        return false;
+    /* A link only describes a call, and has a time so that it is played near that. */
+    if (event->kind != BB_EVENT_LINK) {
+        trace->first = BB_MIN(trace->first, event->start);
+        trace->last = BB_MAX(trace->last, event->end);
+        if ((uint64_t)trace->last - (uint64_t)trace->first > BB_LONGEST_TRACE)
+            return bb_trace_refuse_time(err);
+        trace->event_count++;
+    }
+    if (event->kind == BB_EVENT_SPAN || event->kind == BB_EVENT_CALL)
+        count_span(trace, event);
+    else if (event->kind == BB_EVENT_WORK)
+        count_work(trace, event);
+    bb_spool_add(trace->spool, event);
+    return true;
+}
+
+bool bb_trace_has_work(const struct bb_trace *trace, uint32_t process, uint32_t correlation)
+{
+    const struct queued *queued =
+        bb_map_find(&trace->queued, &(struct queued_key){ process, correlation / 64 });
+    return queued && queued->bits >> correlation % 64 & 1;
+}
