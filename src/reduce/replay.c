@@ -60,6 +60,25 @@ static void note_savings(struct bb_replay *replay)
     replay->is_past_wall = end.real >= replay->lanes.wall_end;
 }
 
+static bool is_work(enum bb_cause cause)
+{
+    return cause == BB_CAUSE_PYTHON || cause == BB_CAUSE_NATIVE;
+}
+
+static void play_span(struct bb_replay *replay, const struct bb_span *span, int64_t ns)
+{
+    enum bb_cause cause = span->segment.cause;
+    if (!span->awaited)
+        replay->host.changed[cause] -= ns;
+    /* Work that is removed no longer has to queue for a core either. */
+    if (cause != BB_CAUSE_CPU_QUEUE)
+        replay->last_cause = cause;
+    else if (is_work(replay->last_cause))
+        replay->host.changed[replay->last_cause] -= ns;
+    if (is_work(replay->last_cause))
+        replay->work_since_launch += ns;
+}
+
 /* A wait for a device is played as if it took as long as it did; play_return() then corrects it. */
 static void play_host_until(struct player *player, int64_t time)
 {
@@ -68,11 +87,8 @@ static void play_host_until(struct player *player, int64_t time)
     for (; player->piece < player->line->count; player->piece++) {
         const struct bb_span *span = &player->line->items[player->piece].span;
         int64_t ns = BB_MIN(span->segment.end, time) - BB_MAX(span->segment.start, host->real);
-        enum bb_cause cause = span->segment.cause;
-        if (ns > 0 && !span->awaited)
-            host->changed[cause] -= ns;
-        if (ns > 0 && (cause == BB_CAUSE_PYTHON || cause == BB_CAUSE_NATIVE))
-            replay->work_since_launch += ns;
+        if (ns > 0)
+            play_span(replay, span, ns);
         if (span->segment.end > time)
             break;
     }

@@ -13,6 +13,7 @@ struct bb_replay {
     struct bb_map links;
     struct bb_moment host;
     int64_t last_launch, work_since_launch; /* The second is the host's own. */
+    enum bb_cause last_cause;               /* The host's, waits for a core aside. */
     int64_t last_copy_return;
     uint32_t last_copy_change;
     bool is_past_wall;
