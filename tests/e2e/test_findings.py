@@ -1,0 +1,88 @@
+"""Each finding, on a program that has the fault and on its fixed twin."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import ROOT, WORKLOADS
+
+PROGRAMS = {
+    **dict.fromkeys(["data", "recompilation", "compilation"], "torch"),
+    **dict.fromkeys(["gc", "gil", "oversubscribed"], "python"),
+    **dict.fromkeys(
+        [
+            "tiny_kernels",
+            "sync_in_loop",
+            "pageable_copies",
+            "small_copies",
+            "default_stream",
+            "allocation",
+            "exposed_comm",
+            "fp32_products",
+            "throttled",
+        ],
+        "cuda",
+    ),
+}
+SLOW = {"compilation"}
+KINDS = [pytest.param(kind, marks=pytest.mark.slow if kind in SLOW else ()) for kind in PROGRAMS]
+
+MEASURED_SCENARIOS = ("hidden_python", "host_bound", "four_streams", "default_stream")
+OTHER_SCENARIOS = ("gpu_bound", "other_thread", "copy_bound")
+
+
+def program_for(kind):
+    return ROOT / f"bench/faults_{PROGRAMS[kind]}.py"
+
+
+def marked_lines(kind):
+    lines = enumerate(program_for(kind).read_text().splitlines(), 1)
+    return {number for number, text in lines if re.search(f"# finding: {kind}$", text)}
+
+
+@pytest.fixture
+def run_twin(profile, machine):
+    def run(kind, twin):
+        is_throttled = (kind, twin) == ("throttled", "faulty")
+        env = {"GPUSIM_CLOCK_PERCENT": "60"} if is_throttled else {}
+        start = machine.profile if PROGRAMS[kind] == "cuda" else profile
+        return start(program_for(kind), kind, twin, env=env)
+
+    return run
+
+
+def of_kind(run, kind):
+    return [finding for finding in run.report["findings"] if finding["kind"] == kind]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_fault_is_found_on_its_line(run_twin, kind):
+    run = run_twin(kind, "faulty")
+    assert of_kind(run, kind), run.stderr
+    finding = of_kind(run, kind)[0]
+    assert Path(finding["file"]) == program_for(kind), run.stderr
+    assert finding["line"] in marked_lines(kind), run.stderr
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_fixed_twin_is_not_blamed(run_twin, kind):
+    run = run_twin(kind, "fixed")
+    assert not of_kind(run, kind), run.stderr
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *MEASURED_SCENARIOS,
+        *(pytest.param(name, marks=pytest.mark.slow) for name in OTHER_SCENARIOS),
+    ],
+)
+def test_scenario_against_its_truths(machine, name):
+    run = machine.profile(WORKLOADS / "gpu.py", name)
+    report, truth = run.report, run.printed
+    assert bool(of_kind(run, "default_stream")) == (name == "default_stream"), run.stderr
+    if "concurrency" in truth:
+        assert report["gpu"]["concurrency"] == pytest.approx(truth["concurrency"], rel=0.1)
+    if "speedup_without_python" in truth:
+        found = report["speedups"]["python"]
+        assert found == pytest.approx(truth["speedup_without_python"], rel=0.1), run.stderr
