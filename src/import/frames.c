@@ -114,7 +114,10 @@ uint32_t bb_frame_from_native(struct bb_catalog *catalog, const char *symbol, co
     const char *name = bb_path_name(module);
     bool is_installed = bb_path_is_library(module) || fnmatch("lib*.so*", name, 0) == 0;
     bool is_the_tracers = fnmatch("lib@(cupti|ToolsInjection)*", name, FNM_EXTMATCH) == 0;
-    if (is_the_tracers || (!symbol && (is_installed || !*name)))
+    /* CUDA's runtime and its templates are linked into the program, and only repeat the call. */
+    bool is_the_call =
+        symbol && fnmatch("?(cudaError )cuda@([A-Z]|rt::)*", symbol, FNM_EXTMATCH) == 0;
+    if (is_the_tracers || is_the_call || (!symbol && (is_installed || !*name)))
         return 0;
     uint32_t file = *name ? bb_catalog_file(catalog, module, is_installed) : 0;
     uint32_t function =

@@ -3,6 +3,8 @@
  * and those before it add up to. Time is booked lazily, when that state is about to change. */
 #include "import/host.h"
 
+#include "import/frames.h"
+
 #include <inttypes.h>
 
 #define DEEPEST_NESTING 10000
@@ -62,6 +64,7 @@ struct bb_host {
     struct bb_counters *counters;
     struct thread *threads;
     struct forward *forwards;
+    uint32_t engine_stack; /* Stands for the time between the backward pass's operators. */
 };
 
 struct bb_host *bb_host_create(const struct bb_trace *trace, struct bb_reducer *reducer,
@@ -154,7 +157,8 @@ static void derive_state(struct bb_host *host, struct span *span, const struct s
         state.stack = state.python_stack = state.listed_stack = span->listed_stack;
     if (!state.launch_stack)
         state.launch_stack = span->forward_stack;
-    if (label->frame) {
+    /* A call has a name of its own, so it is a frame only where there is no other place to name. */
+    if (label->frame && (label->kind != BB_LABEL_CALL || !state.stack)) {
         state.stack = bb_catalog_stack(catalog, state.stack, label->frame);
         if (state.launch_stack)
             state.launch_stack = bb_catalog_stack(catalog, state.launch_stack, label->frame);
@@ -247,6 +251,11 @@ static void await_backward(struct bb_host *host, struct thread *worker,
         struct bb_segment gap = { .start = BB_MAX(main->backward_end, worker->booked),
                                   .end = event->start,
                                   .cause = BB_CAUSE_NATIVE };
+        if (!host->engine_stack)
+            host->engine_stack = bb_catalog_stack(
+                host->labels->catalog, 0,
+                bb_frame_from_name(host->labels->catalog, BB_FUNCTION_NATIVE, "autograd::engine"));
+        gap.stack = host->engine_stack;
         if (worker->spans.count == 0 && gap.start < gap.end)
             bb_track_add_segment(worker->track, gap);
     }

@@ -143,6 +143,8 @@ static void study_call(struct bb_labels *labels, struct bb_label *label, char *n
     name[strnlen(name, MATCHED_LENGTH)] = '\0';
     label->operation = bb_catalog_operation(labels->catalog, BB_OPERATION_API, name);
     label->call_kind = bb_call_kind_of(name);
+    if (label->call_kind != BB_CALL_LAUNCH)
+        label->frame = bb_frame_from_name(labels->catalog, BB_FUNCTION_NATIVE, name);
     label->launches_graph = strstr(name, "GraphLaunch");
     label->launches_kernel = label->call_kind == BB_CALL_LAUNCH && strstr(name, "Kernel");
 }

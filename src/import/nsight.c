@@ -22,6 +22,7 @@ struct reader {
     sqlite3_stmt *string_by_id;
     struct bb_map labels, chains;
     enum bb_label_kind kind; /* Of the table that is being read. */
+    uint64_t chain_offset;   /* From a call's chain id to the table's. */
     bool has_records;
 };
 
@@ -104,8 +105,9 @@ static bool read_call(void *context, sqlite3_stmt *row, struct bb_error *err)
     enum { NAME = SPAN_REST, CALL_CORRELATION, CHAIN };
     struct reader *reader = context;
     struct bb_event event = span_at(reader, row, label_at(reader, row, NAME));
+    uint64_t chain_id = (uint64_t)sqlite3_column_int64(row, CHAIN) + reader->chain_offset;
     const struct known *chain =
-        bb_map_find(&reader->chains, &(uint64_t){ bb_row_number(row, CHAIN, -1) });
+        bb_row_has(row, CHAIN) ? bb_map_find(&reader->chains, &chain_id) : NULL;
     event.kind = BB_EVENT_CALL;
     event.correlation = (uint32_t)bb_row_number(row, CALL_CORRELATION, BB_CALL_WITHOUT_ID);
     event.span.stack = chain ? chain->id : 0;
@@ -285,6 +287,14 @@ static bool read_chain(void *context, sqlite3_stmt *row, struct bb_error *err)
     return true;
 }
 
+/* The exports of 2022 number call chains from 0 in the calls, but from 1 in their own table. */
+static bool offset_chains(void *context, sqlite3_stmt *row, struct bb_error *err)
+{
+    (void)row, (void)err;
+    ((struct reader *)context)->chain_offset = 1;
+    return true;
+}
+
 #define KIND "CUPTI_ACTIVITY_KIND_"
 
 /* Call chains come before calls, records before syncs, and the system's waits last. */
@@ -294,6 +304,9 @@ static const struct {
 } scans[] = {
     { .scan = { "CUDA_CALLCHAINS", "id symbol module unresolved", read_chain,
                 "ORDER BY id, stackDepth DESC" } },
+    { .scan = { "CUDA_CALLCHAINS", "id", offset_chains,
+                "WHERE (SELECT min(callchainId), max(callchainId) + 1 FROM " KIND "RUNTIME)"
+                " = (SELECT min(id) - 1, max(id) FROM CUDA_CALLCHAINS) LIMIT 1" } },
     { { KIND "RUNTIME", SPAN_COLUMNS "nameId correlationId callchainId", read_call, NULL },
       BB_LABEL_CALL },
     { { KIND "KERNEL",

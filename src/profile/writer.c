@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/cause.h"
 #include "base/text.h"
+#include "base/vec.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -89,9 +90,19 @@ static const char *const statement_sql[BB_ROW_COUNT] = {
 };
 // clang-format on
 
+/* Starting a statement costs as much as inserting a row, so the timeline's go in many at a time. */
+#define ROWS_PER_BATCH 64
+
+struct batch {
+    sqlite3_stmt *statement;
+    BB_VEC(int64_t) numbers;
+    size_t width;
+};
+
 struct bb_writer {
     sqlite3 *database;
     sqlite3_stmt *statements[BB_ROW_COUNT];
+    struct batch batches[BB_ROW_COUNT];
     char *path;
     bool has_failed;
     struct bb_error failure;
@@ -165,8 +176,11 @@ void bb_writer_close(struct bb_writer *writer)
 {
     if (!writer)
         return;
-    for (int row = 0; row < BB_ROW_COUNT; row++)
+    for (int row = 0; row < BB_ROW_COUNT; row++) {
         sqlite3_finalize(writer->statements[row]);
+        sqlite3_finalize(writer->batches[row].statement);
+        bb_vec_free(&writer->batches[row].numbers);
+    }
     if (writer->database) {
         /* Either may fail harmlessly. A profile that stays in WAL mode opens all the same. */
         sqlite3_exec(writer->database, "ROLLBACK", NULL, NULL, NULL);
@@ -218,15 +232,66 @@ void bb_writer_put_values(struct bb_writer *writer, enum bb_row row, const struc
     run(writer, statement);
 }
 
+static void run_with(struct bb_writer *writer, sqlite3_stmt *statement, const int64_t *numbers,
+                     size_t count)
+{
+    if (writer->has_failed)
+        return;
+    for (size_t i = 0; i < count; i++)
+        bind_number(statement, i, numbers[i]);
+    run(writer, statement);
+}
+
+static void prepare_batch(struct bb_writer *writer, enum bb_row row)
+{
+    struct batch *batch = &writer->batches[row];
+    sqlite3_str *text = sqlite3_str_new(writer->database);
+    sqlite3_str_append(text, statement_sql[row], (int)strcspn(statement_sql[row], "("));
+    for (size_t i = 0; i < ROWS_PER_BATCH * batch->width; i++)
+        sqlite3_str_appendall(text, i == 0 ? "(?" : i % batch->width ? ",?" : "),(?");
+    sqlite3_str_appendall(text, ")");
+    char *sql = bb_allocated(sqlite3_str_finish(text));
+    check(writer,
+          sqlite3_prepare_v2(writer->database, sql, -1, &batch->statement, NULL) == SQLITE_OK);
+    sqlite3_free(sql);
+}
+
+static void add_to_batch(struct bb_writer *writer, enum bb_row row, const int64_t *numbers,
+                         size_t count)
+{
+    struct batch *batch = &writer->batches[row];
+    batch->width = count;
+    bb_vec_reserve(&batch->numbers, ROWS_PER_BATCH * count);
+    memcpy(batch->numbers.items + batch->numbers.count, numbers, count * sizeof *numbers);
+    batch->numbers.count += count;
+    if (batch->numbers.count < ROWS_PER_BATCH * count)
+        return;
+    if (!batch->statement)
+        prepare_batch(writer, row);
+    run_with(writer, batch->statement, batch->numbers.items, batch->numbers.count);
+    batch->numbers.count = 0;
+}
+
+static void empty_batches(struct bb_writer *writer)
+{
+    for (int row = 0; row < BB_ROW_COUNT; row++) {
+        struct batch *batch = &writer->batches[row];
+        for (size_t at = 0; at < batch->numbers.count; at += batch->width)
+            run_with(writer, writer->statements[row], batch->numbers.items + at, batch->width);
+        batch->numbers.count = 0;
+    }
+}
+
 void bb_writer_put_numbers(struct bb_writer *writer, enum bb_row row, const int64_t *numbers,
                            size_t count)
 {
     sqlite3_stmt *statement = statement_for(writer, row, count);
     if (!statement)
         return;
-    for (size_t i = 0; i < count; i++)
-        bind_number(statement, i, numbers[i]);
-    run(writer, statement);
+    if (row == BB_ROW_THREAD_EVENT || row == BB_ROW_API_EVENT || row == BB_ROW_GPU_EVENT)
+        add_to_batch(writer, row, numbers, count);
+    else
+        run_with(writer, statement, numbers, count);
 }
 
 void bb_writer_note(struct bb_writer *writer, const char *format, ...)
@@ -241,6 +306,7 @@ void bb_writer_note(struct bb_writer *writer, const char *format, ...)
 
 bool bb_writer_commit(struct bb_writer *writer, struct bb_error *err)
 {
+    empty_batches(writer);
     execute(writer, "COMMIT; BEGIN");
     if (writer->has_failed)
         *err = writer->failure;
