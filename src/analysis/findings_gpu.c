@@ -11,8 +11,7 @@
 #define FEWEST_IN_LOOP 10
 #define FEWEST_LAUNCHES 100
 
-/* A launch from Python costs about this much. */
-#define TINY_KERNEL (50 * BB_US)
+#define SLOWEST_ALLOCATION (100 * BB_MS)
 
 #define FIRST_WITH_TENSOR_CORES 70
 #define FIRST_WITH_TF32 80
@@ -104,7 +103,7 @@ static struct bb_phrase say_where(const struct bb_draft *draft)
 static int64_t weigh_tiny(const struct bb_operation_row *operation, const struct bb_work_row *row)
 {
     bool is_tiny =
-        operation->kind == BB_OPERATION_KERNEL && row->ns < row->calls * (double)TINY_KERNEL;
+        operation->kind == BB_OPERATION_KERNEL && row->ns < row->calls * (double)BB_TINY_KERNEL_NS;
     return is_tiny && row->thread ? row->calls - row->graph_calls : -1;
 }
 
@@ -231,12 +230,21 @@ static int64_t weigh_allocation(const struct bb_operation_row *operation,
     return bb_call_kind_of(operation->name) == BB_CALL_MEMORY ? row->ns : -1;
 }
 
+/* CUDA and its libraries start up inside the first such call. */
+static int64_t weigh_routine_allocation(const struct bb_operation_row *operation,
+                                        const struct bb_work_row *row)
+{
+    bool is_start = row->max_ns > row->ns / 2 && row->max_ns > SLOWEST_ALLOCATION;
+    return is_start ? -1 : weigh_allocation(operation, row);
+}
+
 static bool allocation(struct bb_draft *draft)
 {
     bb_draft_begin(draft, "allocation", BB_CAUSE_NATIVE, BB_CHANGE_NO_ALLOCATION);
     struct evidence in_loop, anywhere;
     gather(draft, &draft->profile->api_time, weigh_allocation, 1, &anywhere);
-    if (!gather(draft, &draft->profile->api_time, weigh_allocation, FEWEST_IN_LOOP, &in_loop))
+    if (!gather(draft, &draft->profile->api_time, weigh_routine_allocation, FEWEST_IN_LOOP,
+                &in_loop))
         return false;
     /* The replay also removed those made once, which have to stay. */
     int64_t once_ns =
@@ -274,9 +282,9 @@ static bool exposed_communication(struct bb_draft *draft)
     }
     draft->replaces_its_cause = true;
     draft->evidence =
-        bb_say("Communication takes %s, and only %s of it runs beside other kernels%s.",
-               bb_say_time(comm_ns).text, bb_say_percent(bb_share(hidden_ns, comm_ns)).text,
-               say_where(draft).text);
+        bb_say("Communication takes %s%s, and %s of it is hidden beside other kernels.",
+               bb_say_time(comm_ns).text, say_where(draft).text,
+               hidden_ns ? bb_say_percent(bb_share(hidden_ns, comm_ns)).text : "none");
     const struct bb_rank *late = analysis->ranks.straggler;
     draft->remedy =
         late ? bb_say("Rank %" PRId64 " spends only %s in it, so the others wait for that rank. "
@@ -356,6 +364,31 @@ static bool throttled(struct bb_draft *draft)
     return true;
 }
 
+static bool stalled_device(struct bb_draft *draft)
+{
+    const struct bb_analysis *analysis = draft->analysis;
+    struct bb_tally frames = { 0 }, causes = { 0 };
+    bb_each(idling, &analysis->gpu.idlings) {
+        bb_id process = draft->profile->devices.items[idling->key.device].process;
+        if (idling->key.reason == BB_IDLE_STALL &&
+            draft->profile->processes.items[process].run == analysis->ranks.shown) {
+            bb_tally_add(&frames, idling->key.frame, idling->ns);
+            bb_tally_add(&causes, idling->key.cause, idling->ns);
+        }
+    }
+    int64_t ns = frames.total_ns;
+    draft->frame = bb_tally_finish(&frames).id;
+    enum bb_cause cause = (enum bb_cause)bb_tally_finish(&causes).id;
+    bb_draft_begin(draft, "stalled", cause, cause);
+    draft->saved_ns = BB_MIN(draft->saved_ns, ns);
+    draft->evidence =
+        bb_say("For %s the GPU runs nothing that was recorded, though work is queued%s.",
+               bb_say_time(ns).text, say_where(draft).text);
+    draft->remedy = bb_say("Look for another process on it, work from before the recording, or a "
+                           "profiler that slows CUDA graphs");
+    return ns > 0;
+}
+
 /* A loop that polls the device is no wait that CUDA reports, but the replay finds no gain in it. */
 static bool polled_device(struct bb_draft *draft)
 {
@@ -379,7 +412,7 @@ static bool polled_device(struct bb_draft *draft)
 }
 
 bb_rule *const bb_gpu_rules[] = {
-    tiny_kernels, sync_in_loop,          pageable_copies, small_copies, default_stream,
-    allocation,   exposed_communication, fp32_products,   throttled,    polled_device,
-    NULL,
+    tiny_kernels,   sync_in_loop,   pageable_copies,       small_copies,
+    default_stream, allocation,     exposed_communication, fp32_products,
+    throttled,      stalled_device, polled_device,         NULL,
 };

@@ -46,7 +46,8 @@ static void advise_workers(struct bb_draft *draft, int workers, bool needs_cores
     const long most_suggested = 16;
     long most = cores && needs_cores ? workers + idle : BB_MAX(most_suggested, 2 * workers);
     long wanted = lround(fmin(ceil(loading / (double)rest), (double)most));
-    wanted = BB_MAX(wanted, workers + 1);
+    /* One alone would barely keep up. */
+    wanted = BB_MAX(wanted, workers == 0 && most > 1 ? 2 : workers + 1);
     draft->saved_ns = BB_MIN(draft->saved_ns, wall - (int64_t)(loading / (double)wanted));
     struct bb_phrase reason =
         !needs_cores ? bb_say("That is a wait, which workers overlap. ")
@@ -55,11 +56,23 @@ static void advise_workers(struct bb_draft *draft, int workers, bool needs_cores
     draft->remedy = bb_say("%sTry num_workers=%ld", reason.text, wanted);
 }
 
+/* The longest that any of the devices did. */
+static int64_t idle_for_data(const struct bb_draft *draft)
+{
+    int64_t ns = 0;
+    for (size_t id = 1; id < draft->profile->devices.count; id++)
+        ns = BB_MAX(ns, draft->analysis->gpu.devices[id].idle_causes.ns[BB_CAUSE_DATA]);
+    return BB_MIN(ns, time_of(draft, BB_CAUSE_DATA));
+}
+
+static bool gpu_idles(const struct bb_draft *draft)
+{
+    return idle_for_data(draft) > time_of(draft, BB_CAUSE_DATA) / 2;
+}
+
 static struct bb_phrase say_starving(const struct bb_draft *draft)
 {
-    const struct bb_analysis *analysis = draft->analysis;
-    bool idles = analysis->gpu.idle_causes.ns[BB_CAUSE_DATA] > time_of(draft, BB_CAUSE_DATA) / 2;
-    return bb_say("%s", idles ? "the GPU idles" : "the program waits");
+    return bb_say("%s", gpu_idles(draft) ? "the GPU idles" : "the program waits");
 }
 
 /* A loader in the training process is `data` whether it runs or waits, so only its core shows
@@ -80,16 +93,16 @@ static bool starved_by_data(struct bb_draft *draft)
     struct bb_other_side side = bb_other_side_find(draft->analysis, BB_CAUSE_DATA, 0);
     int workers = bb_loader_workers(draft->profile);
     int64_t ns = time_of(draft, BB_CAUSE_DATA);
+    struct bb_phrase share = bb_draft_share(draft, gpu_idles(draft) ? idle_for_data(draft) : ns);
     if (workers == 0 && !has_function(draft->profile, "_MultiProcessingDataLoaderIter")) {
-        draft->evidence = bb_say(
-            "The loader has no workers, so %s for %s of the time, mostly for %s.",
-            say_starving(draft).text, bb_draft_share(draft, ns).text, bb_draft_place(draft).text);
+        draft->evidence =
+            bb_say("The loader has no workers, so %s for %s of the time, mostly for %s.",
+                   say_starving(draft).text, share.text, bb_draft_place(draft).text);
         advise_workers(draft, 0, loads_by_running(draft));
         return true;
     }
-    draft->evidence =
-        bb_say("In %s %s for the loader for %s of the time.", bb_draft_place(draft).text,
-               say_starving(draft).text, bb_draft_share(draft, ns).text);
+    draft->evidence = bb_say("In %s %s for the loader for %s of the time.",
+                             bb_draft_place(draft).text, say_starving(draft).text, share.text);
     if (workers == 0) {
         draft->remedy =
             bb_say("Its workers were not recorded; give it more, or make each item cheaper");

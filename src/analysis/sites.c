@@ -10,9 +10,10 @@ bool bb_frame_is_users(const struct bb_profile *profile, const struct bb_frame_r
 static bool begins_startup(const struct bb_profile *profile, const struct bb_frame_row *frame)
 {
     const struct bb_function_row *function = &profile->functions.items[frame->function];
-    if (function->kind == BB_FUNCTION_MARKER)
-        return strcmp(function->name, BB_MARKER_START_OR_EXIT) == 0;
-    return bb_starts_with(profile->files.items[frame->file].path, "<frozen importlib._bootstrap");
+    return strcmp(function->name, BB_MARKER_START_OR_EXIT) == 0 ||
+           bb_starts_with(function->name, "MPI_Init") ||
+           strcmp(function->name, "MPI_Finalize") == 0 ||
+           bb_starts_with(profile->files.items[frame->file].path, "<frozen importlib._bootstrap");
 }
 
 static bool is_compiler(const struct bb_profile *profile, const struct bb_frame_row *frame)

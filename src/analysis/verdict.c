@@ -78,8 +78,13 @@ void bb_verdict_deinit(struct bb_verdict *verdict)
 
 const struct bb_hotspot *bb_verdict_hotspot(const struct bb_verdict *verdict, enum bb_cause cause)
 {
-    bb_each(hotspot, &verdict->hotspots)
-        if (hotspot->cause == cause)
-            return hotspot;
-    return NULL;
+    const struct bb_hotspot *largest = NULL;
+    bb_each(hotspot, &verdict->hotspots) {
+        if (hotspot->cause != cause)
+            continue;
+        largest = largest ? largest : hotspot;
+        if (hotspot->frame)
+            return hotspot->ns >= largest->ns / 2 ? hotspot : largest;
+    }
+    return largest;
 }

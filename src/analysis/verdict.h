@@ -32,5 +32,5 @@ void bb_verdict_deinit(struct bb_verdict *verdict);
 bool bb_verdict_covers(const struct bb_verdict *verdict, const struct bb_site_facts *sites,
                        const struct bb_time_row *row);
 
-/* The largest of that cause, or NULL. */
+/* The largest of that cause, or NULL. One that has a place is preferred if it comes close. */
 const struct bb_hotspot *bb_verdict_hotspot(const struct bb_verdict *verdict, enum bb_cause cause);

@@ -50,6 +50,14 @@ enum bb_operation_kind {
     BB_OPERATION_KIND_COUNT,
 };
 
+/* The cause of waiting for device work of that kind. */
+static inline enum bb_cause bb_operation_cause(enum bb_operation_kind kind)
+{
+    return kind == BB_OPERATION_COPY         ? BB_CAUSE_TRANSFER
+           : kind == BB_OPERATION_COLLECTIVE ? BB_CAUSE_COMM
+                                             : BB_CAUSE_GPU;
+}
+
 /* A kernel or a collective, by its demangled name. */
 enum bb_operation_kind bb_kernel_kind(const char *name);
 
@@ -65,6 +73,7 @@ enum bb_idle_reason {
     BB_IDLE_HOST,   /* Its next work had not been launched. */
     BB_IDLE_LAUNCH, /* That was on its way, or queued right behind the last. */
     BB_IDLE_STREAM, /* That was waiting for another stream. */
+    BB_IDLE_STALL,  /* That was queued, yet started very late for no reason that was recorded. */
     BB_IDLE_REASON_COUNT,
 };
 
@@ -80,8 +89,8 @@ enum bb_company {
 enum bb_change {
     BB_CHANGE_NO_DEFAULT_STREAM = BB_CAUSE_COUNT, /* It orders no other stream. */
     BB_CHANGE_NO_SYNCS,                           /* The host waits for no result. */
-    BB_CHANGE_NO_LAUNCH_GAPS,                     /* Launches in quick succession cost nothing. */
-    BB_CHANGE_PINNED_COPIES,                      /* Pageable copies run beside everything else. */
+    BB_CHANGE_NO_LAUNCH_GAPS, /* Tiny kernels in quick succession cost the host nothing. */
+    BB_CHANGE_PINNED_COPIES,  /* Pageable copies run beside everything else. */
     BB_CHANGE_NO_SMALL_COPIES,
     BB_CHANGE_NO_ALLOCATION,
     BB_CHANGE_TENSOR_CORES, /* FP32 matrix products are BB_TENSOR_CORE_GAIN times as fast. */
@@ -90,6 +99,9 @@ enum bb_change {
 
 /* Half of the ratio of peak rates on V100 (FP16) and on A100 and H100 (TF32), which is about 8. */
 #define BB_TENSOR_CORE_GAIN 4
+
+/* A kernel that is shorter than this runs for no longer than a launch from Python takes. */
+#define BB_TINY_KERNEL_NS 50000
 
 /* A copy to a device that is smaller than this costs more to start than to do. */
 #define BB_SMALL_COPY_BYTES 65536

@@ -1,5 +1,7 @@
 #include "reduce/devices.h"
 
+#define LONGEST_LAUNCH BB_MS
+
 struct device {
     uint32_t key;
     uint32_t process; /* The latest to use it. */
@@ -80,11 +82,18 @@ static void blame_host(struct bb_totals *totals, uint32_t device, const bb_line 
     }
 }
 
+static enum bb_idle_reason reason_for(const struct bb_job *job, int64_t queued_idle_ns)
+{
+    if (job->held_until >= job->work.start - queued_idle_ns / 2)
+        return BB_IDLE_STREAM;
+    return queued_idle_ns > LONGEST_LAUNCH ? BB_IDLE_STALL : BB_IDLE_LAUNCH;
+}
+
 /* A gap is the host's until the work that ends it is queued, and from then on that work's. */
 static void count_idle_time(struct bb_totals *totals, uint32_t device, struct job_range jobs,
                             const bb_line *line)
 {
-    int64_t time = totals->start;
+    int64_t time = totals->start, covered = INT64_MIN;
     for (; jobs.first < jobs.end && time < totals->end; jobs.first++) {
         const struct bb_job *job = *jobs.first;
         if (job->work.start > time) {
@@ -95,12 +104,12 @@ static void count_idle_time(struct bb_totals *totals, uint32_t device, struct jo
                                          .stack = job->stack,
                                          .scope = job->scope,
                                          .cause = bb_job_cause(job) };
-            bool is_held = job->held_by_default_ns + job->held_by_event_ns > 0;
             blame_host(totals, device, line, time, BB_MIN(queued.start, totals->end));
             bb_totals_add_idle(totals, device, job->thread, &queued,
-                               is_held ? BB_IDLE_STREAM : BB_IDLE_LAUNCH);
+                               reason_for(job, job->work.start - BB_MAX(job->queued, covered)));
         }
-        time = BB_MAX(time, job->work.end);
+        covered = BB_MAX(covered, job->work.end);
+        time = BB_MAX(time, covered);
     }
     blame_host(totals, device, line, time, totals->end);
 }

@@ -254,7 +254,7 @@ const struct bb_job *bb_jobs_step_back(const struct bb_jobs *jobs, const struct 
 
 const struct bb_job *bb_jobs_in_flight(const struct bb_jobs *jobs, uint32_t process, int64_t time)
 {
-    for (size_t at = jobs->recent.count; at > 0 && jobs->recent.items[at - 1].work.end > time;
+    for (size_t at = jobs->recent.count; at > 0 && jobs->recent.items[at - 1].work.end >= time;
          at--) {
         const struct bb_job *job = &jobs->recent.items[at - 1];
         if (job->work.process == process && job->queued < time)
@@ -265,7 +265,5 @@ const struct bb_job *bb_jobs_in_flight(const struct bb_jobs *jobs, uint32_t proc
 
 enum bb_cause bb_job_cause(const struct bb_job *job)
 {
-    return job->work.kind == BB_OPERATION_COPY         ? BB_CAUSE_TRANSFER
-           : job->work.kind == BB_OPERATION_COLLECTIVE ? BB_CAUSE_COMM
-                                                       : BB_CAUSE_GPU;
+    return bb_operation_cause(job->work.kind);
 }

@@ -16,6 +16,7 @@ struct bb_job {
     int64_t delay_ns;              /* From then to its start; negative if the clocks disagree. */
     int64_t queued;                /* When the host's part was over. */
     int64_t held_by_default_ns, held_by_event_ns; /* Known once it is replayed. */
+    int64_t held_until;                           /* By either of those; 0 if it was not held. */
     bool is_from_graph, is_replayed, is_counted;
 };
 

@@ -149,7 +149,7 @@ static struct bb_moment end_of(struct bb_lanes *lanes, const struct bb_job *job,
     return end;
 }
 
-static int64_t held_until(int64_t until, const struct bb_job *job, int64_t otherwise_ready)
+static int64_t time_held(int64_t until, const struct bb_job *job, int64_t otherwise_ready)
 {
     int64_t ns = BB_MIN(until, job->work.start) - otherwise_ready;
     return BB_MAX(ns, 0);
@@ -165,8 +165,8 @@ void bb_lanes_run(struct bb_lanes *lanes, const struct bb_jobs *jobs, struct bb_
     lane->kind = work->stream_kind;
     struct bb_moment by_default = default_stream_order(lanes, lane), by_event = lane->awaited;
     int64_t own = job->thread ? BB_MAX(launch->real, lane->free.real) : work->start;
-    job->held_by_default_ns = held_until(by_default.real, job, own);
-    job->held_by_event_ns = held_until(by_event.real, job, BB_MAX(own, by_default.real));
+    job->held_by_default_ns = time_held(by_default.real, job, own);
+    job->held_by_event_ns = time_held(by_event.real, job, BB_MAX(own, by_default.real));
 
     /* A start that is still unexplained may show a wait for which there is no link. */
     int64_t explained = own + job->held_by_default_ns + job->held_by_event_ns;
@@ -177,8 +177,11 @@ void bb_lanes_run(struct bb_lanes *lanes, const struct bb_jobs *jobs, struct bb_
         bb_moment_await(&by_event, inferred, 0);
         /* Copies in one direction also queue for their engine, which is no event. */
         if (work->kind != BB_OPERATION_COPY || before->work.kind != BB_OPERATION_COPY)
-            job->held_by_event_ns += held_until(inferred->real, job, explained);
+            job->held_by_event_ns += time_held(inferred->real, job, explained);
     }
+
+    if (job->held_by_default_ns + job->held_by_event_ns > 0)
+        job->held_until = BB_MAX(by_default.real, by_event.real);
 
     struct bb_moment ready = lane->free;
     bb_moment_await(&ready, &by_event, 0);

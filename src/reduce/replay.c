@@ -87,7 +87,12 @@ static void play_host_until(struct player *player, int64_t time)
     for (; player->piece < player->line->count; player->piece++) {
         const struct bb_span *span = &player->line->items[player->piece].span;
         int64_t ns = BB_MIN(span->segment.end, time) - BB_MAX(span->segment.start, host->real);
-        if (ns > 0)
+        /* After a trace's last event on the host, the run only waits for its devices. */
+        bool has_ended = !span->segment.stack && !span->awaited && replay->lanes.lanes.count > 0 &&
+                         span->segment.end >= replay->lanes.wall_end;
+        for (int change = 0; change < BB_CHANGE_COUNT && has_ended; change++)
+            host->changed[change] -= BB_MAX(ns, 0);
+        if (ns > 0 && !has_ended)
             play_span(replay, span, ns);
         if (span->segment.end > time)
             break;
@@ -109,7 +114,8 @@ static void play_launch(struct player *player, struct bb_job *job)
 {
     struct bb_replay *replay = player->replay;
     if (job->thread) {
-        if (replay->host.real - replay->last_launch <= LONGEST_LAUNCH_GAP)
+        bool is_tiny = job->work.end - job->work.start < BB_TINY_KERNEL_NS;
+        if (is_tiny && replay->host.real - replay->last_launch <= LONGEST_LAUNCH_GAP)
             replay->host.changed[BB_CHANGE_NO_LAUNCH_GAPS] -= replay->work_since_launch;
         replay->last_launch = replay->host.real;
         replay->work_since_launch = 0;

@@ -165,7 +165,8 @@ static void put_launching_lines(const struct bb_json *json)
 
 static void put_idling(const struct bb_json *json, bb_id device)
 {
-    static const char *const reasons[BB_IDLE_REASON_COUNT] = { "host", "launch", "stream" };
+    static const char *const reasons[BB_IDLE_REASON_COUNT] = { "host", "launch", "stream",
+                                                               "stall" };
     bb_json_list(json, "idle");
     bb_each(idling, &json->analysis->gpu.idlings) {
         if (idling->key.device != device)

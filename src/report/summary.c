@@ -13,6 +13,7 @@
 
 #define SMALLEST_CAUSE 0.01
 #define SMALLEST_LINE 0.03
+#define SPREAD_OUT 0.25
 #define NAME_WIDTH 9
 #define BAR_WIDTH 12
 
@@ -75,7 +76,17 @@ static void write_row(const struct summary *summary, const struct bb_hotspot *ho
     bb_screen_right(screen, NULL, 5, bb_say_percent(share).text);
     bb_screen_right(screen, NULL, 9, bb_say_time(ns).text);
     bb_screen_gap(screen, 2);
-    bb_place_put(screen, place_width, profile, hotspot->frame);
+    bool is_on_device = hotspot->cause == BB_CAUSE_GPU || hotspot->cause == BB_CAUSE_TRANSFER;
+    if (!hotspot->frame)
+        bb_screen_put(screen, BB_DIM,
+                      is_on_device ? "work whose launch was not recorded"
+                                   : "outside any recorded call");
+    else if (bb_share(hotspot->ns, ns) < SPREAD_OUT)
+        bb_screen_put(
+            screen, NULL,
+            bb_say("spread out, led by %s", bb_say_place(profile, hotspot->frame).text).text);
+    else
+        bb_place_put(screen, place_width, profile, hotspot->frame);
     bb_screen_end_line(screen);
 }
 
@@ -117,7 +128,7 @@ static void write_causes_and_lines(const struct summary *summary)
         if (hotspot == bb_verdict_hotspot(verdict, hotspot->cause))
             continue;
         if (shown++ == 0)
-            bb_screen_paragraph(summary->screen, BB_DIM, "  ", "Other lines within those:");
+            bb_screen_paragraph(summary->screen, BB_DIM, "  ", "Other places within those:");
         write_row(summary, hotspot, hotspot->ns, width);
     }
 }
@@ -138,7 +149,9 @@ static struct bb_phrase say_ending(const struct bb_run_row *run)
 static const char *next_view(const struct bb_analysis *analysis)
 {
     if (analysis->verdict.cause == BB_CAUSE_GPU && analysis->gpu.work.count > 0)
-        return "kernel";
+        return analysis->profile.scopes.count > 1 && bb_analysis_run(analysis)->is_imported
+                   ? "operator"
+                   : "kernel";
     if (!bb_analysis_run(analysis)->is_imported)
         return "line";
     return analysis->gpu.work.count > 0 ? "device" : "operator";

@@ -12,6 +12,14 @@
 #define DETAIL_INDENT "           "
 #define IDLE_ROWS 6
 
+static const char *const idle_reasons[BB_IDLE_REASON_COUNT] = { "host", "launch gap", "stream",
+                                                                "stall" };
+
+static void append(struct bb_phrase *details, struct bb_phrase more)
+{
+    *details = bb_say("%s%s%s", details->text, *details->text ? "; " : "", more.text);
+}
+
 static bool says_none(const struct bb_page *page, bool is_empty, const char *what)
 {
     if (!is_empty)
@@ -49,15 +57,13 @@ static void put_activity(const struct bb_page *page, const char *name, int64_t n
 
 static void put_idling(const struct bb_page *page, bb_id device, size_t rows)
 {
-    static const char *const reasons[BB_IDLE_REASON_COUNT] = { NULL, "launch gaps",
-                                                               "other stream" };
     size_t shown = 0;
     bb_each(idling, &page->analysis->gpu.idlings) {
         const struct bb_idling_key *key = &idling->key;
         if (key->device != device || shown++ >= rows)
             continue;
-        const char *name =
-            reasons[key->reason] ? reasons[key->reason] : bb_cause_texts[key->cause].name;
+        const char *name = key->reason == BB_IDLE_HOST ? bb_cause_texts[key->cause].name
+                                                       : idle_reasons[key->reason];
         bb_screen_gap(page->screen, 4);
         bb_screen_left(page->screen, bb_cause_style(key->cause), NAME_WIDTH - 2, name);
         bb_page_time(page, idling->ns);
@@ -69,11 +75,15 @@ static void put_idling(const struct bb_page *page, bb_id device, size_t rows)
 
 static struct bb_phrase say_idle_reasons(const struct bb_device_facts *facts)
 {
-    const int64_t *ns = facts->idle_reasons_ns;
-    return bb_say("host %s, launch gaps %s, other streams %s",
-                  bb_say_percent(bb_share(ns[BB_IDLE_HOST], facts->idle_ns)).text,
-                  bb_say_percent(bb_share(ns[BB_IDLE_LAUNCH], facts->idle_ns)).text,
-                  bb_say_percent(bb_share(ns[BB_IDLE_STREAM], facts->idle_ns)).text);
+    struct bb_phrase text = { "" };
+    for (int reason = 0; reason < BB_IDLE_REASON_COUNT; reason++)
+        if (facts->idle_reasons_ns[reason])
+            append(
+                &text,
+                bb_say(
+                    "%s %s", idle_reasons[reason],
+                    bb_say_percent(bb_share(facts->idle_reasons_ns[reason], facts->idle_ns)).text));
+    return text;
 }
 
 void bb_view_devices(const struct bb_page *page)
@@ -172,11 +182,6 @@ static void put_work(const struct bb_page *page, const struct bb_work_sum *sum)
     bb_page_time(page, sum->calls ? sum->ns / sum->calls : 0);
     bb_screen_right(page->screen, NULL, SPREAD_WIDTH,
                     sum->calls > 1 && sum->ns ? bb_say("±%.0f%%", 100 * spread).text : "-");
-}
-
-static void append(struct bb_phrase *details, struct bb_phrase more)
-{
-    *details = bb_say("%s%s%s", details->text, *details->text ? "; " : "", more.text);
 }
 
 static struct bb_phrase say_sizes(const int64_t sizes[3])
