@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import unicodedata
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -27,6 +28,18 @@ def boundby(*args, **options):
 def share(causes, cause):
     """Of the time in which the thread was not kept from a core, which a busy machine decides."""
     return causes.get(cause, 0) / (sum(causes.values()) - causes.get("cpu_queue", 0))
+
+
+def width(line):
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in line)
+
+
+def assert_fits(text):
+    for line in text.splitlines():
+        # These two hold the profile's path, which must stay whole.
+        assert width(line) <= 80 or line.startswith(("Saved", "Next")), line
+        assert line == line.rstrip()
+        assert not [each for each in line if unicodedata.category(each) in ("Cc", "Cf")], line
 
 
 @dataclass

@@ -7,25 +7,12 @@ import re
 import sqlite3
 import subprocess
 import sys
-import unicodedata
 from contextlib import closing, suppress
 
 import pytest
-from harness import BOUNDBY, ROOT, WORKLOADS, Profile
+from harness import BOUNDBY, ROOT, WORKLOADS, Profile, assert_fits
 
 VIEWS = ("line", "function", "thread", "device", "stream", "kernel", "api", "launch", "operator")
-
-
-def width(line):
-    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in line)
-
-
-def assert_fits(text):
-    for line in text.splitlines():
-        # These two hold the profile's path, which must stay whole.
-        assert width(line) <= 80 or line.startswith(("Saved", "Next")), line
-        assert line == line.rstrip()
-        assert not [each for each in line if unicodedata.category(each) in ("Cc", "Cf")], line
 
 
 def test_the_summary_fits_one_screen_with_every_cause(profile):
