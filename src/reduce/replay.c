@@ -77,6 +77,8 @@ static void play_span(struct bb_replay *replay, const struct bb_span *span, int6
         replay->host.changed[replay->last_cause] -= ns;
     if (is_work(replay->last_cause))
         replay->work_since_launch += ns;
+    if (cause == BB_CAUSE_CPU_QUEUE) /* It does not part a burst of launches. */
+        replay->last_launch += ns;
 }
 
 /* A wait for a device is played as if it took as long as it did; play_return() then corrects it. */
