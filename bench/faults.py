@@ -20,7 +20,7 @@ def compute(seconds: float) -> None:
 
 
 def main(*faults: Fault) -> None:
-    """Prints the seconds that the fault took, which leave out imports as a verdict does."""
+    """Prints the seconds that the fault took, without the program's start-up."""
     by_name = {fault.__name__: fault for fault in faults}
     if len(sys.argv) != 3 or sys.argv[1] not in by_name or sys.argv[2] not in ("faulty", "fixed"):
         sys.exit(f"Usage: {sys.argv[0]} {'|'.join(by_name)} faulty|fixed")

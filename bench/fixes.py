@@ -11,7 +11,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from runs import BUILD, plain, profiled
+from runs import BUILD, ProfiledRun, plain, profiled
 
 TOLERANCE = 0.15
 
@@ -41,6 +41,17 @@ FIXES = (
 )
 
 
+def predict(run: ProfiledRun, kind: str) -> float | None:
+    """A finding's speed-up is of the part that the verdict judges, which may include start-up. This
+    takes the time that it saves from the part that the program times."""
+    finding = next((each for each in run.report["findings"] if each["kind"] == kind), None)
+    if not finding or not finding["speedup"]:
+        return None
+    judged = sum(run.report["verdict"]["causes"].values()) / 1e9
+    left = run.printed - judged * (1 - 1 / finding["speedup"])
+    return float(run.printed / left) if left > 0 else None
+
+
 def judge(fix: Fix, rounds: int) -> bool:
     env = dict(os.environ)
     if fix.is_simulated:
@@ -48,18 +59,18 @@ def judge(fix: Fix, rounds: int) -> bool:
     command = [sys.executable, str(Path(__file__).with_name(f"faults_{fix.program}.py")), fix.kind]
     predictions, before, after = [], [], []
     for _ in range(rounds):
-        findings = profiled([*command, "faulty"], env).report["findings"]
-        predictions += [each["speedup"] for each in findings if each["kind"] == fix.kind][:1]
+        if prediction := predict(profiled([*command, "faulty"], env), fix.kind):
+            predictions.append(prediction)
         before.append(plain([*command, "faulty"], env).printed)
         after.append(plain([*command, "fixed"], env).printed)
 
     row = f"{fix.kind:17}{'simulated' if fix.is_simulated else 'real':11}{fix.change:26}"
-    if len(predictions) < rounds or None in predictions:
+    if len(predictions) < rounds:
         print(f"{row}not predicted in every round: FAILED", flush=True)
         return False
     predicted = statistics.median(predictions)
     measured = statistics.median(before) / statistics.median(after)
-    error = measured / predicted - 1
+    error: float = measured / predicted - 1
     holds = abs(error) <= TOLERANCE
     print(
         f"{row}{predicted:8.2f}x{measured:9.2f}x{error:+8.0%}{'' if holds else '  FAILED'}",

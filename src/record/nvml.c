@@ -24,10 +24,10 @@ enum {
 };
 
 struct library {
-    __typeof__(nvmlInit_v2) *init;
-    __typeof__(nvmlDeviceGetHandleByUUID) *find;
-    __typeof__(nvmlDeviceGetClockInfo) *clock, *max_clock;
-    __typeof__(nvmlDeviceGetCurrentClocksEventReasons) *reasons;
+    __typeof__(&nvmlInit_v2) init;
+    __typeof__(&nvmlDeviceGetHandleByUUID) find;
+    __typeof__(&nvmlDeviceGetClockInfo) clock, max_clock;
+    __typeof__(&nvmlDeviceGetCurrentClocksEventReasons) reasons;
 };
 
 struct device {
