@@ -1,7 +1,7 @@
 """Measures how fast, and in how much memory, a large trace is imported. Fails if a limit is missed.
 
 The trace is generated in the PyTorch profiler's own layout, with stacks, modules, shapes and memory
-events. Speed is by CPU time, the kernel's included, which other programs on the machine leave alone.
+events. Speed is by CPU time, the kernel's included, which other programs disturb least.
 """
 
 import argparse
@@ -24,12 +24,13 @@ STEP_US = LAYERS * LAYER_US
 KERNEL = (
     "void at::native::vectorized_elementwise_kernel<4, at::native::BinaryFunctor<c10::BFloat16, "
     "c10::BFloat16, c10::BFloat16, at::native::binary_internal::MulFunctor<float> >, "
-    "std::array<char*, 3ul> >(int, at::native::BinaryFunctor<c10::BFloat16>, std::array<char*, 3ul>)"
+    "std::array<char*, 3ul> >(int, at::native::BinaryFunctor<c10::BFloat16>, "
+    "std::array<char*, 3ul>)"
 )
 
 
 def span(category: str, name: str, start: int, length: int, args: str, row: str = "") -> str:
-    """STEP stands for the leading digits of each time and id, which differ from step to step."""
+    """@STEP@ and @ID@ stand for the leading digits of times and ids, which each step fills in."""
     row = row or '"pid": 4242, "tid": 4242'
     return f"""  {{
     "ph": "X", "cat": "{category}", "name": "{name}", {row},
@@ -114,7 +115,9 @@ def write_trace(path: Path, size: int) -> int:
         out.write('{\n  "schemaVersion": 1,\n  "traceEvents": [\n')
         for section in sections:
             for step in range(1, steps + 1):
-                out.write(section.replace("@STEP@", f"{14286257 + step}").replace("@ID@", f"{step}"))
+                out.write(
+                    section.replace("@STEP@", f"{14286257 + step}").replace("@ID@", f"{step}")
+                )
         out.write('  {"name": "Record Window End", "ph": "i", "ts": 0}\n  ]\n}\n')
     return steps * LAYERS
 

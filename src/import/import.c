@@ -31,7 +31,7 @@ static bool is_utf16(const struct bb_input *input)
 {
     const char *text = input->piece;
     text += bb_starts_with(text, "\xff\xfe") || bb_starts_with(text, "\xfe\xff") ? 2 : 0;
-    return !text[0] != !text[1] && strchr("{[", text[0] | text[1]);
+    return input->size > 3 && !text[0] != !text[1] && strchr("{[", text[0] | text[1]);
 }
 
 static const struct format {

@@ -3,6 +3,7 @@
 #include "import/formats.h"
 #include "import/frames.h"
 #include "import/nsight_system.h"
+#include "import/products.h"
 
 #define LARGEST_SIZE (INT64_C(1) << 48)
 
@@ -136,6 +137,7 @@ static struct bb_event range_at(const struct reader *reader, sqlite3_stmt *row, 
     struct bb_event event = span_at(reader, row, bb_labels_find(labels, kind, name));
     if (shapes && !shapes[strspn(shapes, "[], 0123456789")])
         event.span.details = bb_labels_details(labels, shapes, NULL);
+    event.span.flops = bb_product_flops(name, shapes);
     if (bb_labels_at(labels, event.label)->is_step)
         event.span.number = bb_step_number(name);
     else if (sequence)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "import/decimal.h"
 #include "import/formats.h"
+#include "import/products.h"
 #include "import/pytorch_fields.h"
 
 #include <inttypes.h>
@@ -113,7 +114,8 @@ static bool read_span(struct reader *reader, enum bb_label_kind kind, struct bb_
     event->label = bb_labels_find(labels, kind, name);
     event->correlation = (uint32_t)number_of(reader, CORRELATION, BB_CALL_WITHOUT_ID);
     event->span.details = bb_labels_details(labels, shapes, text_of(reader, TYPES));
-    event->span.flops = (double)number_of(reader, FLOPS, 0);
+    event->span.flops = text_of(reader, FLOPS) ? (double)number_of(reader, FLOPS, 0)
+                                               : bb_product_flops(name, shapes);
     /* A step's stack is only that of the profiler, which began it. */
     if (bb_labels_at(labels, event->label)->is_step)
         event->span.number = bb_step_number(name);
@@ -204,7 +206,7 @@ static bool read_counters(struct reader *reader, enum bb_label_kind kind, struct
     uint32_t label =
         bb_labels_find(labels, kind, name && strcmp(name, "__missing__") != 0 ? name : NULL);
     bb_each(offset, &reader->record->extras) {
-        const char *key = reader->record->text.items + *offset;
+        const char *key = reader->record->text + *offset;
         struct bb_trace_counter counter = {
             .time = event->start,
             .correlation = (uint32_t)number_of(reader, CORRELATION, BB_WORK_WITHOUT_ID),

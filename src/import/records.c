@@ -8,9 +8,6 @@
 
 #define DEEPEST_NESTING 64
 
-/* Of the text that is kept of one record. */
-#define LONGEST_RECORD (1 << 20)
-
 /* Of any one value. yajl reads an unfinished one again from its start for each new piece. */
 #define LONGEST_TOKEN (8 << 20)
 
@@ -44,7 +41,7 @@ struct reader {
     struct bb_record record;
 };
 
-static size_t slot_of(unsigned section, const unsigned char *key, size_t length)
+static size_t slot_of(size_t section, const unsigned char *key, size_t length)
 {
     return (section * 97 + length * 29 + (size_t)key[0] * 7 + key[length - 1]) % SLOT_COUNT;
 }
@@ -79,13 +76,13 @@ static int find_field(const struct reader *reader, unsigned section, const unsig
 /* Appends the bytes, and then `last`. */
 static bool append(struct reader *reader, const void *bytes, size_t size, char last)
 {
-    __auto_type text = &reader->record.text;
-    if (text->count + size >= LONGEST_RECORD)
+    struct bb_record *record = &reader->record;
+    if (record->size + size >= BB_LONGEST_RECORD)
         return bb_fail(reader->err, 0, "an event's name and arguments may take %d MiB at most",
-                       LONGEST_RECORD >> 20);
-    memcpy(text->items + text->count, bytes, size);
-    text->count += size;
-    text->items[text->count++] = last;
+                       BB_LONGEST_RECORD >> 20);
+    memcpy(record->text + record->size, bytes, size);
+    record->size += size;
+    record->text[record->size++] = last;
     return true;
 }
 
@@ -106,7 +103,7 @@ static bool append_quoted(struct reader *reader, const unsigned char *text, size
 
 static void begin_value(struct reader *reader)
 {
-    reader->record.offsets[reader->field] = (uint32_t)reader->record.text.count;
+    reader->record.offsets[reader->field] = (uint32_t)reader->record.size;
     reader->record.present &= ~(UINT64_C(1) << reader->field);
 }
 
@@ -139,7 +136,7 @@ static int on_key(void *context, const unsigned char *key, size_t length)
         !memmem(key, length, format->extra_mark, strlen(format->extra_mark)))
         return true;
     reader->field = EXTRA_FIELD;
-    reader->extra_key = reader->record.text.count;
+    reader->extra_key = reader->record.size;
     return append(reader, key, strnlen((const char *)key, length), '\0');
 }
 
@@ -193,7 +190,7 @@ static int on_open(struct reader *reader, bool is_list)
         return bb_fail(reader->err, 0, "JSON may nest %d deep at most", DEEPEST_NESTING);
     struct level level = { .is_list = is_list,
                            .present_before = reader->record.present,
-                           .text_before = reader->record.text.count };
+                           .text_before = reader->record.size };
     if (reader->depth == 0) {
         level.section = is_list ? reader->format->bare_section : BB_TOP_SECTION;
     } else if (!reader->inner_depth && is_in_list(reader)) {
@@ -217,11 +214,11 @@ static int on_open(struct reader *reader, bool is_list)
 
 static int close_inner(struct reader *reader, char bracket)
 {
-    __auto_type text = &reader->record.text;
+    struct bb_record *record = &reader->record;
     reader->inner_depth--;
     if (reader->field < 0)
         return true;
-    text->count -= text->items[text->count - 1] == ',';
+    record->size -= record->text[record->size - 1] == ',';
     if (!reader->inner_depth)
         end_value(reader);
     return append(reader, &bracket, 1, reader->inner_depth ? ',' : '\0');
@@ -239,7 +236,7 @@ static int on_close(struct reader *reader, char bracket)
     bool is_taken =
         reader->format->take(reader->context, level->section, &reader->record, reader->err);
     reader->record.present &= level->present_before;
-    reader->record.text.count = level->text_before;
+    reader->record.size = level->text_before;
     reader->record.extras.count = 0;
     return is_taken;
 }
@@ -356,15 +353,16 @@ bool bb_records_read(struct bb_input *input, const struct bb_record_format *form
         .yajl_start_array = on_open_list,
         .yajl_end_array = on_close_list,
     };
-    struct reader reader = { .format = format, .context = context, .err = err, .field = NO_FIELD };
-    index_fields(&reader);
-    bb_vec_reserve(&reader.record.text, LONGEST_RECORD);
-    yajl_handle parser = bb_allocated(yajl_alloc(&callbacks, NULL, &reader));
+    BB_AUTO_FREE struct reader *reader = bb_alloc(1, sizeof *reader);
+    reader->format = format;
+    reader->context = context;
+    reader->err = err;
+    index_fields(reader);
+    yajl_handle parser = bb_allocated(yajl_alloc(&callbacks, NULL, reader));
     /* The writer mends what is not UTF-8. */
     yajl_config(parser, yajl_dont_validate_strings, 1);
-    bool is_read = parse(&reader, parser, input);
+    bool is_read = parse(reader, parser, input);
     yajl_free(parser);
-    bb_vec_free(&reader.record.text);
-    bb_vec_free(&reader.record.extras);
+    bb_vec_free(&reader->record.extras);
     return is_read;
 }

@@ -8,6 +8,8 @@
 #define BB_MOST_FIELDS 64
 #define BB_TOP_SECTION 1
 
+#define BB_LONGEST_RECORD (1 << 20)
+
 /* A key that is wanted in the objects of one section. */
 struct bb_field {
     const char *key;
@@ -21,14 +23,15 @@ struct bb_field {
 struct bb_record {
     uint64_t present; /* A bit for each field. A null is absent. */
     uint32_t offsets[BB_MOST_FIELDS];
-    BB_VEC(char) text;
     BB_VEC(uint32_t) extras; /* The offsets of keys, each of which is followed by its number. */
+    size_t size;
+    char text[BB_LONGEST_RECORD];
 };
 
 /* The value, or NULL. */
 static inline const char *bb_record_text(const struct bb_record *record, int field)
 {
-    return record->present >> field & 1 ? record->text.items + record->offsets[field] : NULL;
+    return record->present >> field & 1 ? record->text + record->offsets[field] : NULL;
 }
 
 struct bb_record_format {

@@ -143,7 +143,8 @@ bool bb_spool_play(const struct bb_spool *spool, struct bb_batch batch, bb_event
     }
     while (count > 0) {
         struct cursor *first = heap[0];
-        if (!visit(context, &first->events[first->at++], err) ||
+        struct bb_event *event = &first->events[first->at++];
+        if (!visit(context, event, err) ||
             (first->at == first->count && !refill(spool, first, err)))
             return false;
         if (first->count == 0)
