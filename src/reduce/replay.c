@@ -122,6 +122,7 @@ static void play_launch(struct player *player, struct bb_job *job)
         replay->last_launch = replay->host.real;
         replay->work_since_launch = 0;
     }
+    replay->last_copy_change = 0; /* A synchronization after this is not only the copy's. */
     struct bb_moment launch = replay->host;
     bb_moment_delay(&launch, job->queued - launch.real);
     bb_lanes_run(&replay->lanes, player->jobs, job, &launch);
