@@ -54,12 +54,12 @@ def test_nvml_is_loaded_only_once_cuda_starts(machine, script, starts_cuda):
     assert machine.profile(program).printed == starts_cuda
 
 
-@pytest.mark.slow
 def test_kernels_that_slow_one_another(machine):
     run = machine.profile(
-        WORKLOADS / "gpu.py", "four_streams", env={"GPUSIM_CROWDING_PERCENT": "10"}
+        WORKLOADS / "gpu.py", "default_stream", env={"GPUSIM_CROWDING_PERCENT": "20"}
     )
-    assert query(run, "SELECT min(ns), max(ns) FROM gpu_events") == [(10_000_000, 13_000_000)]
+    assert query(run, "SELECT min(ns), max(ns) FROM gpu_events") == [(10_000_000, 12_000_000)]
+    assert "kernels take 1.10x as long as alone" in run.view("stream")
 
 
 def test_graph_launches_are_known_as_such(machine):
