@@ -6,7 +6,7 @@
 
 /* Each advance of the reducer goes over all that it holds, so it waits for both of these. */
 #define EVENTS_PER_ADVANCE 65536
-#define TIME_PER_ADVANCE (200 * BB_MS)
+#define TIME_PER_ADVANCE (50 * BB_MS)
 
 /* A process's first thread is its main one, unless another is this many times as active. */
 #define FIRST_THREAD_WEIGHT 8

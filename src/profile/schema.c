@@ -127,7 +127,9 @@ bool bb_kernel_is_plain_fp32_product(const char *name)
 {
     static const char pattern[] = "*@(sgemm|_scudnn_|f32f32_f32f32_f32*ffma|"
                                   "convolve_sgemm<float|@(dgrad|wgrad_alg?)_engine<float)*";
-    return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
+    char head[512] = ""; /* Matching takes time far beyond the name's length. */
+    memcpy(head, name, strnlen(name, sizeof head - 1));
+    return fnmatch(pattern, head, FNM_EXTMATCH) == 0;
 }
 
 bool bb_is_profile(const char *path, struct bb_error *err)

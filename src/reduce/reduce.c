@@ -9,9 +9,9 @@
 /* A stretch is settled with this much of what follows in view. */
 #define LOOKAHEAD (200 * BB_MS)
 
-/* Work that has not arrived holds everything up, but only for so long and so many calls. */
+/* Work that has not arrived holds everything up, but only for so long and so many events. */
 #define LONGEST_HOLD (30 * BB_SECOND)
-#define MOST_CALLS_HELD 1000000
+#define MOST_EVENTS_HELD 1000000
 
 /* A launch is given up once its thread's launches from this much later have been answered. */
 #define OVERTAKEN_AFTER (2 * BB_SECOND)
@@ -279,11 +279,11 @@ static void settle(struct bb_reducer *reducer, int64_t end, int64_t horizon, boo
 
 void bb_reducer_advance(struct bb_reducer *reducer, int64_t time)
 {
-    size_t calls_held = 0;
+    size_t held = 0;
     bb_each(track, &reducer->tracks)
-        calls_held += (*track)->calls.count;
+        held += (*track)->calls.count + (*track)->segments.count;
     int64_t oldest =
-        calls_held > MOST_CALLS_HELD ? (reducer->totals.end + time) / 2 : time - LONGEST_HOLD;
+        held > MOST_EVENTS_HELD ? (reducer->totals.end + time) / 2 : time - LONGEST_HOLD;
     int64_t horizon = find_horizon(reducer, time, oldest);
 
     /* Whether the host's time beside a running job is hidden shows only once that job has ended. */

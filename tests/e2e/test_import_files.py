@@ -160,6 +160,13 @@ def test_bad_input_is_refused_with_its_place(tmp_path, case):
     assert message in refusal(saved(tmp_path, data))
 
 
+def test_long_names_are_kept_whole(tmp_path):
+    name = "f32f32_f32f32_f32" * 50_000
+    events = [kernel(name, 0, 1, 1), operator(name, 0, 1), frame("(" * 900_000, 0, 1)]
+    report = imported(kineto.write(tmp_path / "long.json", events)).report
+    assert report["gpu"]["kernels"][0]["name"] == report["operators"][0]["name"] == name
+
+
 def test_events_that_all_overlap_stay_cheap(tmp_path):
     events = [kineto.annotation(f"r{at}", at, 5000) for at in range(5000)]
     profile = imported(kineto.write(tmp_path / "staggered.json", events))
