@@ -10,13 +10,15 @@
 #include <zlib.h>
 
 #define PIECE_SIZE (512 << 10)
+#define LONGEST_OVERRUN 256
 
 /* zlib reads straight into a piece that is at least twice as large as its own buffer. */
 #define ZLIB_BUFFER_SIZE (64 << 10)
 
 bool bb_input_open(struct bb_input *input, const char *path, struct bb_error *err)
 {
-    *input = (struct bb_input){ .path = path, .piece = bb_alloc(PIECE_SIZE + 1, 1) };
+    *input =
+        (struct bb_input){ .path = path, .piece = bb_alloc(PIECE_SIZE + LONGEST_OVERRUN + 1, 1) };
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return bb_fail(err, errno, "cannot read %s", path);
@@ -42,6 +44,9 @@ bool bb_input_next(struct bb_input *input, struct bb_error *err)
 {
     input->offset += (int64_t)input->size;
     int size = gzread(input->file, input->piece, PIECE_SIZE), code;
+    while (size >= PIECE_SIZE && size < PIECE_SIZE + LONGEST_OVERRUN &&
+           input->piece[size - 1] != ',' && gzread(input->file, input->piece + size, 1) == 1)
+        size++;
     gzerror(input->file, &code);
     if (code == Z_ERRNO)
         return bb_fail(err, errno, "cannot read %s", input->path);

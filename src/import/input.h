@@ -13,7 +13,9 @@ struct bb_input {
     bool is_gzipped;
     bool is_cut_short; /* As far as gzip can tell. */
 
-    char *piece;    /* The latest, followed by a NUL. */
+    /* The latest, followed by a NUL. It ends at a comma if one is near, so that no short value is
+     * parted from its key. */
+    char *piece;
     size_t size;    /* 0 at the end. */
     int64_t offset; /* Of the piece, in the inflated data. */
 

@@ -1,6 +1,7 @@
 #include "import/records.h"
 
 #include "base/text.h"
+#include "import/sweep.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -274,33 +275,13 @@ bool bb_records_recognize(const struct bb_input *input)
     return *text == '{' || *text == '[';
 }
 
-static int64_t count_lines(const char *text, size_t size)
-{
-    typedef signed char block __attribute__((vector_size(16), aligned(1), may_alias));
-    int64_t lines = 0;
-    /* Sixteen at a time, in rounds short enough for a count to fit in a byte. */
-    while (size >= sizeof(block)) {
-        block counts = { 0 };
-        for (int left = INT8_MAX; left && size >= sizeof(block); left--) {
-            counts -= *(const block *)text == '\n';
-            text += sizeof(block);
-            size -= sizeof(block);
-        }
-        for (size_t i = 0; i < sizeof(block); i++)
-            lines += counts[i];
-    }
-    while (size > 0)
-        lines += text[--size] == '\n';
-    return lines;
-}
-
 /* Puts the file and the position `at` in the current piece before the message in `err`. */
 static bool locate(const struct bb_input *input, int64_t lines, size_t at, struct bb_error *err)
 {
     struct bb_error what = *err;
     at = BB_MIN(at, input->size);
     return bb_fail(err, 0, "%s: line %" PRId64 ", byte %" PRId64 "%s: %s", input->path,
-                   lines + count_lines(input->piece, at) + 1, input->offset + (int64_t)at,
+                   lines + bb_count_lines(input->piece, at) + 1, input->offset + (int64_t)at,
                    input->is_gzipped ? " once unzipped" : "", what.message);
 }
 
@@ -318,6 +299,7 @@ static bool parse(struct reader *reader, yajl_handle parser, struct bb_input *in
     int64_t lines = 0;
     for (size_t stalled = 0; input->size > 0;) {
         size_t skipped = mark_size(input);
+        bb_blank_non_numbers(input->piece, input->size);
         reader->has_moved = false;
         yajl_status status =
             yajl_parse(parser, (unsigned char *)input->piece + skipped, input->size - skipped);
@@ -330,7 +312,7 @@ static bool parse(struct reader *reader, yajl_handle parser, struct bb_input *in
             bb_fail(reader->err, 0, "one value may take %d MiB at most", LONGEST_TOKEN >> 20);
             return locate(input, lines, 0, reader->err);
         }
-        lines += count_lines(input->piece, input->size);
+        lines += bb_count_lines(input->piece, input->size);
         if (!bb_input_next(input, reader->err))
             return false;
     }

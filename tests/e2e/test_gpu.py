@@ -122,6 +122,13 @@ def test_nested_driver_calls_with_ids_of_their_own(machine, solver):
     checks.judge_solver(machine.profile(solver, env={"GPUSIM_NESTED_IDS": "1"}))
 
 
+def test_links_of_the_runtime(profile, tmp_path):
+    def with_runtime(*args, env):
+        return profile(*args, env=env | {"LD_LIBRARY_PATH": f"{SIMULATOR}:{SIMULATOR}/runtime"})
+
+    checks.links("needless_runtime_waits")(Machine(with_runtime, tmp_path, SIMULATOR))
+
+
 def test_views_name_kernels_and_api_calls(machine):
     run = machine.situation("steady")
     assert re.search(r"\b100\b.*spin|spin.*\b100\b", run.view("kernel"))

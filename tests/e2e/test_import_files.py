@@ -53,6 +53,8 @@ WAYS_OF_SAVING = {
     "times with exponents": re.sub(rb'("ts"|"dur"): ([1-9]\d*)', rb"\1: \g<2>00E-2", PLAIN),
     "times in quotes": re.sub(rb'("ts"|"dur"): (\d+)', rb'\1: "\2"', PLAIN),
     "unknown keys": PLAIN.replace(b'"ph"', b'"new": {"ts": [null, {"name": true}]}, "ph"'),
+    "not numbers": PLAIN.replace(b'"ph"', b'"a": inf, "b":-nan, "c": N/A, "d": -Infinity, "ph"'),
+    "not numbers, over several pieces": PLAIN.replace(b'"ph"', b'"a": NaN,' * 20_000 + b'"ph"'),
     "null arguments": PLAIN.replace(b'"args": {}', b'"args": null'),
     "over several pieces": PLAIN.replace(b'"ph"', b'"new": "' + b"x" * 99_999 + b'", "ph"'),
 }
@@ -69,6 +71,12 @@ def test_a_pipe(trace, tmp_path):
     done = boundby("import", "/dev/stdin", "-o", path, input=gzip.compress(PLAIN), text=False)
     assert done.returncode == 0
     assert figures(Imported(path)) == figures(imported(trace))
+
+
+def test_a_name_that_quotes_a_non_number_is_left_alone(tmp_path):
+    name = '{"loss": nan, "lr": inf}'
+    profile = imported(kineto.write(tmp_path / "t.json", [kineto.annotation(name, 0, 1)]))
+    assert profile.value("SELECT name FROM scopes") == name
 
 
 def test_names_that_are_not_utf8_are_mended(tmp_path):

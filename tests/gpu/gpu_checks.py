@@ -282,7 +282,12 @@ CHECKS: dict[str, Check] = {
     **{name: killed(name) for name in ("killed_between_long_kernels", "killed_while_busy")},
     **{
         name: links(name)
-        for name in ("needless_stream_waits", "needless_stream_syncs", "needless_event_syncs")
+        for name in (
+            "needless_stream_waits",
+            "needless_stream_syncs",
+            "needless_per_thread_syncs",
+            "needless_event_syncs",
+        )
     },
     **{
         check.__name__: check

@@ -20,6 +20,7 @@ MIB = 1 << 20
 NOT_READY = 600
 NON_BLOCKING = 1
 BLOCKING_EVENT = 1
+PER_THREAD_STREAM = c.c_void_p(2)
 
 Truth = dict[str, object]
 
@@ -163,7 +164,7 @@ def events() -> Truth:
     return {"gpu_ns": 1500 * MS}
 
 
-def needless_stream_waits() -> Truth:
+def needless_stream_waits(api: c.CDLL = driver, prefix: str = "cu") -> Truth:
     """Events chain two streams but never hold one up, so the times alone do not show them."""
     set_up()
     first, second = (create("cuStreamCreate", NON_BLOCKING) for _ in range(2))
@@ -173,30 +174,42 @@ def needless_stream_waits() -> Truth:
             (first, handed_back, handed_on),
             (second, handed_on, handed_back),
         ):
-            call("cuStreamWaitEvent", stream, ready, 0)
+            getattr(api, f"{prefix}StreamWaitEvent")(stream, ready, 0)
             launch(3 * MS, stream)
-            call("cuEventRecord", done, stream)
+            getattr(api, f"{prefix}EventRecord")(done, stream)
             prepare(0.009)
     wait()
     return {"left_without_python_ns": 300 * MS}
+
+
+def needless_runtime_waits() -> Truth:
+    return needless_stream_waits(c.CDLL("libcudart.so.13"), "cuda")
 
 
 def wait_in_vain(name: str) -> Truth:
     """Each wait comes after its kernel has ended. A side stream's longer ones are never awaited."""
     set_up()
     main, side = (create("cuStreamCreate", NON_BLOCKING) for _ in range(2))
-    event = create("cuEventCreate", 0)
+    awaited = event = create("cuEventCreate", 0)
+    if name.endswith("_ptsz"):
+        main, awaited = PER_THREAD_STREAM, c.c_void_p()
+    elif "Stream" in name:
+        awaited = main
     for step in range(100):
         launch(MS if step % 2 else 5 * MS, main)
         launch(5 * MS if step % 2 else MS, side)
         call("cuEventRecord", event, main)
         prepare(0.009)
-        call(name, event if "Event" in name else main)
+        call(name, awaited)
     return {"left_without_python_ns": 300 * MS}
 
 
 def needless_stream_syncs() -> Truth:
     return wait_in_vain("cuStreamSynchronize")
+
+
+def needless_per_thread_syncs() -> Truth:
+    return wait_in_vain("cuStreamSynchronize_ptsz")
 
 
 def needless_event_syncs() -> Truth:
