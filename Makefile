@@ -8,7 +8,7 @@
 #   make pythons    each supported CPython, from conda-forge, in build/pythons (needs micromamba)
 #   make wheel      the self-contained wheel, in dist
 #   make gpusim     the simulated CUDA driver, in build/gpusim
-#   make bench      what profiling costs; BENCH_ARGS=--help lists the options
+#   make bench      costs, predictions and import speed; BENCHES=overhead picks among them
 #   make format     reformat the sources
 #   make lock       pin the development tools anew
 
@@ -21,6 +21,7 @@ BUILD_PACKAGES := gcc libc6-dev cmake ninja-build ca-certificates python3-venv \
 	libdw-dev libelf-dev libiberty-dev libsqlite3-dev libyajl-dev \
 	libbz2-dev liblzma-dev libzstd-dev zlib1g-dev
 TEST_PACKAGES := g++ git libcmocka-dev
+BENCHES := overhead fixes imports
 PYTHONS := 3.10 3.11 3.12 3.13 3.14 3.14t 3.15
 
 C_FILES = $(shell find src tests bench cmake -name '*.[ch]' -o -name '*.cpp')
@@ -42,7 +43,7 @@ gpusim: configure
 
 bench: all gpusim tools
 	cmake --build build --target gaps
-	$(BIN)/python bench/overhead.py $(BENCH_ARGS)
+	status=0; for each in $(BENCHES); do $(BIN)/python bench/$$each.py || status=1; done; exit $$status
 
 # auditwheel finds the oldest glibc that the binaries run on, and tags the wheel with it.
 wheel: build-packages .venv/.wheel-tools

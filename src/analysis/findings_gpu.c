@@ -102,8 +102,8 @@ static struct bb_phrase say_where(const struct bb_draft *draft)
 
 static int64_t weigh_tiny(const struct bb_operation_row *operation, const struct bb_work_row *row)
 {
-    bool is_tiny =
-        operation->kind == BB_OPERATION_KERNEL && row->ns < row->calls * (double)BB_TINY_KERNEL_NS;
+    bool is_tiny = operation->kind == BB_OPERATION_KERNEL && row->calls &&
+                   row->ns / row->calls < BB_TINY_KERNEL_NS;
     return is_tiny && row->thread ? row->calls - row->graph_calls : -1;
 }
 

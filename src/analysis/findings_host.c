@@ -44,7 +44,7 @@ static void advise_workers(struct bb_draft *draft, int workers, bool needs_cores
     int64_t wall = draft->analysis->verdict.ns, rest = BB_MAX(wall - draft->saved_ns, 1);
     double loading = workers ? (double)wall * workers : (double)time_of(draft, BB_CAUSE_DATA);
     const long most_suggested = 16;
-    long most = cores && needs_cores ? workers + idle : BB_MAX(most_suggested, 2 * workers);
+    long most = cores && needs_cores ? workers + idle : BB_MAX(most_suggested, 2L * workers);
     long wanted = lround(fmin(ceil(loading / (double)rest), (double)most));
     /* One alone would barely keep up. */
     wanted = BB_MAX(wanted, workers == 0 && most > 1 ? 2 : workers + 1);

@@ -189,6 +189,11 @@ static bool is_out_of_place(const struct walker *w, uint64_t address, uint64_t l
            (contains(w->live_frames, address, w->layout->frame_prefix) && address >= last_in_chunk);
 }
 
+static bool has_gone_too_far(const struct walker *w, uint32_t visited)
+{
+    return w->out->walk.count == BB_PY_MAX_FRAMES || visited == 3 * BB_PY_MAX_FRAMES;
+}
+
 /* From 3.11 on, frames lie in chunks, in generators and on the native stack. */
 static enum bb_py_status follow_frames(struct walker *w, uint64_t address)
 {
@@ -196,7 +201,7 @@ static enum bb_py_status follow_frames(struct walker *w, uint64_t address)
     uint64_t last_in_chunk = UINT64_MAX;
     bool from_chunk = false, ended_at_entry = true;
     for (uint32_t visited = 0; address; visited++) {
-        if (w->out->walk.count == BB_PY_MAX_FRAMES || visited == 3 * BB_PY_MAX_FRAMES)
+        if (has_gone_too_far(w, visited))
             return BB_PY_TRUNCATED;
         uint64_t buffer[LARGEST_PREFIX / 8];
         const uint8_t *frame = view(w, address, layout->frame_prefix, false, buffer);
