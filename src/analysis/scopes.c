@@ -113,8 +113,6 @@ bb_scope_totals bb_scope_totals_find(const struct bb_profile *profile, enum bb_s
     BB_AUTO_FREE uint32_t *group = bb_alloc(profile->scopes.count, sizeof *group);
     struct grouping grouping = { profile, kind, BB_MAP_OF(struct group), nearest, group, 0 };
     form_groups(&grouping);
-    if (!grouping.groups.entries)
-        return (bb_scope_totals){ 0 };
     bb_each(row, &profile->scope_time)
         add_visits(&grouping, row);
     bb_each(row, &profile->gpu_time)

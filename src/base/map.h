@@ -32,6 +32,7 @@ __attribute__((returns_nonnull)) void *bb_map_put(struct bb_map *map, const void
 
 static inline void *bb_map_at(const struct bb_map *map, size_t index)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): an empty map has no index. */
     return map->entries + index * map->entry_size;
 }
 

@@ -78,13 +78,11 @@ static int find_field(const struct reader *reader, unsigned section, const unsig
 static bool append(struct reader *reader, const void *bytes, size_t size, char last)
 {
     struct bb_record *record = &reader->record;
-    size_t end = record->size + size;
-    if (end >= BB_LONGEST_RECORD)
+    if (size >= BB_LONGEST_RECORD - record->size)
         return bb_fail(reader->err, 0, "an event's name and arguments may take %d MiB at most",
                        BB_LONGEST_RECORD >> 20);
-    memcpy(record->text + record->size, bytes, size);
-    record->text[end] = last;
-    record->size = end + 1;
+    *(char *)mempcpy(record->text + record->size, bytes, size) = last;
+    record->size += size + 1;
     return true;
 }
 
