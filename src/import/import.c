@@ -236,7 +236,9 @@ static bool read_file(struct importer *importer, const struct bb_import_file *fi
     if (trace.is_cut_short)
         return bb_fail(err, 0, "%s was cut short at byte %" PRId64 ", before its first event",
                        file->path, file->size);
-    return bb_fail(err, 0, "%s holds no events of the PyTorch profiler or of Nsight Systems",
+    return bb_fail(err, 0,
+                   "%s is not a boundby profile, and holds no events of the PyTorch profiler or of "
+                   "Nsight Systems",
                    file->path);
 }
 

@@ -60,7 +60,7 @@ def test_help_has_examples_and_fits(command):
         (("report",), 2, "name one profile"),
         (("report", "missing.boundby"), 1, "No such file"),
         (("report", "/etc/passwd"), 1, "not a boundby profile"),
-        (("report", "."), 1, "Is a directory"),
+        (("report", "."), 1, "is a folder with no PyTorch profiler traces"),
         (("report", "x", "--by", "colour"), 2, "line, function, thread"),
     ],
 )
