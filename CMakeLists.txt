@@ -33,13 +33,20 @@ endfunction()
 # The agent is a guest in any program: it needs libc alone and exports only what it marks. Its
 # signal handler must not enter the dynamic loader, hence eager binding and static TLS, and must
 # outlive a dlclose, hence nodelete.
-sources_in(agent_sources agent agent/cuda cpython wire)
+sources_in(agent_sources agent agent/cuda agent/model cpython wire)
 add_library(boundby-agent MODULE ${agent_sources})
 target_compile_options(boundby-agent PRIVATE
   -fvisibility=hidden -ftls-model=initial-exec -ffunction-sections)
 target_link_options(boundby-agent PRIVATE
   -static-libgcc LINKER:-z,now,-z,nodelete,-z,defs,--gc-sections)
 set_target_properties(boundby-agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib/boundby)
+
+# The adapters lie beside the agent, which loads them into programs of any environment.
+file(GLOB adapters CONFIGURE_DEPENDS python/boundby/adapters/*.py)
+file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/lib/boundby/adapters)
+foreach(adapter IN LISTS adapters)
+  configure_file(${adapter} lib/boundby/adapters/ COPYONLY)
+endforeach()
 
 sources_in(core_sources base wire cpython record record/native import reduce profile analysis report)
 add_library(core STATIC ${core_sources})
@@ -54,6 +61,7 @@ set_target_properties(boundby PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 # The command looks for its agent in ../lib/boundby, in the build tree and when installed.
 install(TARGETS boundby DESTINATION bin)
 install(TARGETS boundby-agent DESTINATION lib/boundby)
+install(FILES ${adapters} DESTINATION lib/boundby/adapters)
 
 if(BB_TESTING)
   enable_testing()

@@ -3,6 +3,7 @@
 #include "agent/children.h"
 #include "agent/interpose.h"
 #include "agent/link.h"
+#include "agent/model/scopes.h"
 #include "agent/python.h"
 #include "agent/sampler.h"
 #include "agent/signals.h"
@@ -45,6 +46,7 @@ static void after_fork_in_child(void)
         bb_link_open(&invitation);
         bb_python_forget_sent_code();
     }
+    bb_scopes_restart_after_fork();
     bb_threads_restart_after_fork();
     errno = saved_errno;
 }
@@ -79,8 +81,7 @@ __attribute__((destructor)) static void stop(void)
     bb_thread_finish();
 }
 
-/* The next library may take this one's addresses. dlopen() is left alone: it searches the paths of
- * its caller, and we would be that caller. */
+/* The next library may take this one's addresses. */
 BB_EXPORT int dlclose(void *handle)
 {
     int result = BB_NEXT(dlclose)(handle);

@@ -75,6 +75,18 @@ static int create_ring_file(uint64_t ring_size)
     return fd;
 }
 
+/* The program goes on using the numbers of its layers. Only their counts start anew. */
+static void inherit_nodes(const struct bb_channel *from)
+{
+    uint32_t last = atomic_load(&from->header->nodes.last);
+    uint32_t text_size = atomic_load(&from->header->nodes.text_size);
+    for (uint32_t id = 1; id <= last; id++)
+        memcpy(&channel.table->nodes[id], &from->table->nodes[id], offsetof(struct bb_node, calls));
+    memcpy(channel.table->text, from->table->text, text_size);
+    atomic_store(&channel.header->nodes.text_size, text_size);
+    atomic_store(&channel.header->nodes.last, last);
+}
+
 bool bb_link_open(const struct bb_invitation *invitation)
 {
     struct bb_channel inherited = channel;
@@ -86,6 +98,8 @@ bool bb_link_open(const struct bb_invitation *invitation)
             channel.header->python = inherited.header->python;
             atomic_store(&channel.header->has_python, true);
         }
+        if (inherited.header)
+            inherit_nodes(&inherited);
         if (!greet_recorder(invitation, fd, inherited.header != NULL))
             bb_channel_unmap(&channel);
     }
@@ -108,6 +122,11 @@ bool bb_link_is_ours(void)
 struct bb_channel_header *bb_link_header(void)
 {
     return channel.header;
+}
+
+struct bb_node_table *bb_link_table(void)
+{
+    return channel.table;
 }
 
 void *bb_link_claim(enum bb_record_type type, size_t size)

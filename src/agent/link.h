@@ -17,8 +17,9 @@ bool bb_link_is_open(void);
 /* False in a child of vfork() or of a raw clone(), which sees its parent's agent. */
 bool bb_link_is_ours(void);
 
-/* The shared header, or NULL. */
+/* Those parts of the shared memory, or NULL. */
 struct bb_channel_header *bb_link_header(void);
+struct bb_node_table *bb_link_table(void);
 
 /* Space for a record, to be filled and passed to bb_ring_commit(); NULL if the ring is full. Ranges
  * are refused first and stacks next, so that they never crowd out rarer records. */

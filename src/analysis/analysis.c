@@ -21,8 +21,15 @@ static struct bb_phrase say_busy(const struct bb_analysis *analysis)
     }
     if (count == 0)
         return (struct bb_phrase){ "" };
+    /* Outside the steps, it is taken to have been busy just when the program waited for it. */
+    const struct bb_verdict *verdict = &analysis->verdict;
+    double share = bb_share(busiest_ns, verdict->ns);
+    if (verdict->part == BB_JUDGES_STEPS)
+        share = bb_share(busiest_ns - verdict->aside.ns[BB_CAUSE_GPU] -
+                             verdict->aside.ns[BB_CAUSE_TRANSFER],
+                         verdict->ns);
     return bb_say(" The %sGPU was busy for %s.", count > 1 ? "busiest " : "",
-                  bb_say_percent(BB_MIN(bb_share(busiest_ns, analysis->verdict.ns), 1)).text);
+                  bb_say_percent(BB_CLAMP(share, 0, 1)).text);
 }
 
 static char *write_headline(const struct bb_analysis *analysis)
@@ -56,6 +63,14 @@ static void gather_notes(struct bb_analysis *analysis)
                     bb_format("%s of the stacks lack frames, being very deep or passing through "
                               "code without unwind tables.",
                               bb_say_percent(bb_share(incomplete, samples)).text));
+    int64_t weight = 1;
+    bb_each(scope, &profile->scopes)
+        weight = BB_MAX(weight, scope->weight);
+    if (weight > 1)
+        bb_vec_push(&analysis->notes,
+                    bb_format("Layers and operators are tiny, so they were timed in as few as 1 "
+                              "step in %d. Their figures are estimates for all steps.",
+                              (int)weight));
     if (lost_gpu > 0)
         bb_vec_push(&analysis->notes,
                     bb_format("%s GPU records were lost, so GPU times and counts are too low.",
@@ -70,7 +85,9 @@ bool bb_analysis_read(const char *path, struct bb_analysis *out, struct bb_error
     out->ranks = bb_ranks_choose(&out->profile);
     out->sites = bb_sites_find(&out->profile);
     bb_gpu_analysis_init(&out->gpu, &out->profile, out->sites);
-    bb_verdict_init(&out->verdict, &out->profile, out->sites);
+    out->steps = bb_steps_find(&out->profile, out->ranks.shown, out->sites);
+    out->layers = bb_layers_find(&out->profile);
+    bb_verdict_init(&out->verdict, &out->profile, out->sites, &out->steps);
     out->gains = bb_gains_find(&out->profile, out->ranks.shown, out->sites, &out->verdict);
     out->headline = write_headline(out);
     bb_findings_add(out);
@@ -91,6 +108,8 @@ void bb_analysis_deinit(struct bb_analysis *analysis)
     bb_vec_free(&analysis->notes);
     free(analysis->headline);
     bb_verdict_deinit(&analysis->verdict);
+    bb_layers_deinit(&analysis->layers);
+    bb_steps_deinit(&analysis->steps);
     bb_gpu_analysis_deinit(&analysis->gpu);
     bb_vec_free(&analysis->ranks.rows);
     free(analysis->sites);

@@ -3,6 +3,7 @@
 
 #include "analysis/gains.h"
 #include "analysis/gpu.h"
+#include "analysis/layers.h"
 #include "analysis/ranks.h"
 
 struct bb_finding {
@@ -19,6 +20,8 @@ struct bb_analysis {
     struct bb_site_facts *sites; /* By stack. */
     struct bb_ranks ranks;
     struct bb_gpu_analysis gpu;
+    struct bb_steps steps;
+    struct bb_layers layers;
     struct bb_verdict verdict;
     struct bb_gains gains;
     char *headline;                     /* The verdict as a sentence or two. */
@@ -26,8 +29,8 @@ struct bb_analysis {
     BB_VEC(char *) notes;               /* What the profile lacks. */
 };
 
-/* On success the caller owns *out until bb_analysis_deinit(); on failure there is nothing to free.
- */
+/* On success the caller owns *out, which must not move, until bb_analysis_deinit(); on failure
+ * there is nothing to free. */
 BB_MUST_CHECK bool bb_analysis_read(const char *path, struct bb_analysis *out,
                                     struct bb_error *err);
 void bb_analysis_deinit(struct bb_analysis *analysis);

@@ -397,7 +397,7 @@ static bool polled_device(struct bb_draft *draft)
     enum bb_cause cause = verdict->cause;
     const struct bb_hotspot *hotspot = bb_verdict_hotspot(verdict, cause);
     bool is_hosts = cause == BB_CAUSE_PYTHON || cause == BB_CAUSE_NATIVE || cause == BB_CAUSE_SLEEP;
-    if (!is_hosts || !hotspot || bb_share(analysis->gpu.kernels.ns, verdict->ns) < 0.8 ||
+    if (!is_hosts || !hotspot || bb_share(analysis->gpu.kernels.ns, verdict->threads_ns) < 0.8 ||
         analysis->gains.of_part_ns[cause] > verdict->causes.ns[cause] / 5)
         return false;
     bb_draft_begin(draft, "busy_gpu", cause, cause);

@@ -130,7 +130,8 @@ static bool gil_contention(struct bb_draft *draft)
     if (!begin_at_hotspot(draft, "gil", BB_CAUSE_GIL) && side.ns == 0)
         return false;
     /* Off the critical path too, a starved thread can mean late replies or missed deadlines. */
-    draft->stands_without_gain = bb_share(side.ns, draft->analysis->verdict.ns) >= NOTABLE_WAIT;
+    draft->stands_without_gain =
+        bb_share(side.ns, draft->analysis->verdict.threads_ns) >= NOTABLE_WAIT;
     draft->remedy = bb_say("Move that work to a process, or to code that releases the GIL");
     if (side.ns == 0) {
         draft->evidence =
@@ -190,7 +191,8 @@ static bool compilation(struct bb_draft *draft)
     struct bb_causes causes = { 0 };
     bb_each(row, &draft->profile->path_time) {
         const struct bb_site_facts *site = &analysis->sites[bb_blamed_stack(row)];
-        if (site->is_compiling && bb_verdict_covers(&analysis->verdict, analysis->sites, row)) {
+        if (site->phase == BB_PHASE_COMPILE &&
+            bb_verdict_covers(&analysis->verdict, analysis->sites, row)) {
             bb_tally_add(&lines, site->frame, row->ns);
             causes.ns[row->cause] += row->ns;
         }
@@ -203,12 +205,12 @@ static bool compilation(struct bb_draft *draft)
     int64_t first = INT64_MAX, last = 0, ns = bb_causes_sum(&causes);
     bb_each(row, &draft->profile->path_time) {
         const struct bb_site_facts *site = &analysis->sites[bb_blamed_stack(row)];
-        if (site->is_compiling && !site->is_startup && site->frame == line.id) {
+        if (site->phase == BB_PHASE_COMPILE && !site->is_startup && site->frame == line.id) {
             first = BB_MIN(first, row->first_ns);
             last = BB_MAX(last, row->last_ns);
         }
     }
-    int64_t longest_once = 2 * (ns + bb_causes_sum(&analysis->verdict.startup)) + 2 * BB_SECOND;
+    int64_t longest_once = 2 * (ns + bb_causes_sum(&analysis->verdict.aside)) + 2 * BB_SECOND;
     bool repeats =
         last - first > longest_once || has_function(draft->profile, "recompilation_reason");
     enum bb_cause order[BB_CAUSE_COUNT];

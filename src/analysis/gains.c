@@ -29,8 +29,8 @@ static int64_t weigh_threads(struct bb_gains *gains, const struct bb_profile *pr
         queued_ns += row->cause == BB_CAUSE_CPU_QUEUE ? row->ns : 0;
     }
     int64_t running_ns = threads.total_ns, cores = profile->runs.items[run].cores;
-    gains->cores_used = bb_share(running_ns, verdict->ns);
-    gains->cores_wanted = bb_share(running_ns + queued_ns, verdict->ns);
+    gains->cores_used = bb_share(running_ns, verdict->threads_ns);
+    gains->cores_wanted = bb_share(running_ns + queued_ns, verdict->threads_ns);
     int64_t busiest_ns = bb_tally_finish(&threads).ns;
     return cores ? BB_MAX(busiest_ns, running_ns / cores) : busiest_ns;
 }
@@ -46,11 +46,11 @@ struct bb_gains bb_gains_find(const struct bb_profile *profile, bb_id run,
 
     int64_t least_ns = weigh_threads(&gains, profile, run, sites, verdict);
     int64_t *gil_ns = &gains.of_run_ns[BB_CAUSE_GIL];
-    *gil_ns = BB_CLAMP(verdict->ns - least_ns, 0, *gil_ns);
+    *gil_ns = BB_CLAMP(verdict->threads_ns - least_ns, 0, *gil_ns);
 
     for (int change = 0; change < BB_CHANGE_COUNT; change++) {
-        bool in_startup = change < BB_CAUSE_COUNT && verdict->sets_startup_aside;
-        int64_t ns = gains.of_run_ns[change] - (in_startup ? verdict->startup.ns[change] : 0);
+        int64_t ns =
+            gains.of_run_ns[change] - (change < BB_CAUSE_COUNT ? verdict->aside.ns[change] : 0);
         gains.of_part_ns[change] = BB_CLAMP(ns, 0, verdict->ns);
     }
     return gains;

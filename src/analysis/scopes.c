@@ -5,8 +5,6 @@
 #include <math.h>
 #include <string.h>
 
-#define LONGEST_PATH 2000
-
 struct group {
     uint64_t key; /* The hash of its name. */
     struct bb_scope_total total;
@@ -42,14 +40,9 @@ static void form_groups(struct grouping *grouping)
         grouping->nearest[id] = scope->kind == grouping->kind ? id : outer;
         if (scope->kind != grouping->kind)
             continue;
-        char *name = outer && scope->kind == BB_SCOPE_LAYER
-                         ? bb_format("%.*s.%s", LONGEST_PATH, group_of(grouping, outer)->total.name,
-                                     scope->name)
-                         : bb_strdup(scope->name);
-        uint64_t hash = bb_hash_bytes(0, name, strlen(name));
+        uint64_t hash = bb_hash_bytes(0, scope->name, strlen(scope->name));
         struct group *group = bb_map_put(&grouping->groups, &hash, NULL);
-        free(group->total.name);
-        group->total = (struct bb_scope_total){ .name = name, .type = scope->type, .flops = NAN };
+        group->total = (struct bb_scope_total){ .name = scope->name, .flops = NAN };
         grouping->group[id] = bb_map_index(&grouping->groups, group);
     }
 }
@@ -62,8 +55,9 @@ static void add_visits(const struct grouping *grouping, const struct bb_visit_ro
     bb_id outer = outer_of(grouping, row->scope);
     while (outer && group_of(grouping, outer) != group)
         outer = outer_of(grouping, outer);
-    group->total.calls += row->calls;
-    group->total.host_ns += outer ? 0 : row->ns;
+    int64_t weight = grouping->profile->scopes.items[row->scope].weight;
+    group->total.calls += row->calls * weight;
+    group->total.host_ns += outer ? 0 : row->ns * weight;
 }
 
 /* The next group, from *scope outwards, to which the current row counts; or NULL. */
@@ -80,14 +74,16 @@ static struct group *next_owner(const struct grouping *grouping, bb_id *scope)
     return NULL;
 }
 
-static void add_work(struct grouping *grouping, const struct bb_work_row *row)
+static void add_work(struct grouping *grouping, const struct bb_work_row *timed)
 {
     grouping->row++;
-    bb_id scope = grouping->nearest[row->scope];
+    bb_id scope = grouping->nearest[timed->scope];
+    struct bb_work_row row =
+        bb_work_row_times(timed, grouping->profile->scopes.items[scope].weight);
     for (struct group *group; (group = next_owner(grouping, &scope));) {
-        bb_work_sum_add(row->stream ? &group->total.device : &group->total.api, row);
-        if (row->stream)
-            bb_tally_add(&group->operations, row->operation, row->ns);
+        bb_work_sum_add(row.stream ? &group->total.device : &group->total.api, &row);
+        if (row.stream)
+            bb_tally_add(&group->operations, row.operation, row.ns);
     }
 }
 
@@ -132,11 +128,4 @@ bb_scope_totals bb_scope_totals_find(const struct bb_profile *profile, enum bb_s
     bb_map_free(&grouping.groups);
     bb_vec_sort(&totals, by_time);
     return totals;
-}
-
-void bb_scope_totals_free(bb_scope_totals *totals)
-{
-    bb_each(total, totals)
-        free(total->name);
-    bb_vec_free(totals);
 }

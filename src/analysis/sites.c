@@ -16,16 +16,18 @@ static bool begins_startup(const struct bb_profile *profile, const struct bb_fra
            bb_starts_with(profile->files.items[frame->file].path, "<frozen importlib._bootstrap");
 }
 
-static bool is_compiler(const struct bb_profile *profile, const struct bb_frame_row *frame)
+static void find_phases(const struct bb_profile *profile, struct bb_site_facts *sites)
 {
-    const char *path = profile->files.items[frame->file].path;
-    const char *name = profile->functions.items[frame->function].name;
-    if (bb_ends_with(path, "_dynamo/convert_frame.py"))
-        return strcmp(name, "_compile") == 0;
-    return bb_ends_with(path, "numba/core/compiler.py") ||
-           bb_ends_with(path, "jax/_src/compiler.py") ||
-           bb_ends_with(path, "triton/compiler/compiler.py") ||
-           bb_ends_with(name, "(dynamo_timed)");
+    BB_AUTO_FREE enum bb_phase *begun = bb_alloc(profile->functions.count, sizeof *begun);
+    for (bb_id id = 0; id < (bb_id)profile->functions.count; id++)
+        begun[id] = bb_phase_begun_by(profile, id);
+    for (size_t id = 1; id < profile->stacks.count; id++) {
+        const struct bb_frame_row *frame = bb_innermost_frame(profile, (bb_id)id);
+        enum bb_phase outer = sites[profile->stacks.items[id].parent].phase;
+        if (outer == BB_PHASE_IMPORT && !sites[id].is_startup)
+            outer = BB_PHASE_OTHER;
+        sites[id].phase = bb_phase_inside(outer, begun[frame->function]);
+    }
 }
 
 static void find_origins(const struct bb_profile *profile, struct bb_site_facts *sites)
@@ -57,7 +59,6 @@ struct bb_site_facts *bb_sites_find(const struct bb_profile *profile)
         bool is_string = strcmp(profile->files.items[frame->file].path, "<string>") == 0;
         site.is_in_command |= is_string && !stack->parent;
         bool is_users = bb_frame_is_users(profile, frame) || (is_string && site.is_in_command);
-        site.is_compiling |= is_compiler(profile, frame);
         if (frame->line)
             site.line = stack->frame;
         /* A comprehension or lambda is part of the line that holds it. */
@@ -71,5 +72,6 @@ struct bb_site_facts *bb_sites_find(const struct bb_profile *profile)
         sites[id] = site;
     }
     find_origins(profile, sites);
+    find_phases(profile, sites);
     return sites;
 }

@@ -5,6 +5,9 @@
 #define LEAST_STARTUP 0.10
 #define MOST_STARTUP 0.95
 
+/* Of the run. A few calls that test a model are not its steady state. */
+#define LEAST_STEPS 0.01
+
 static bool is_startup(const struct bb_site_facts *sites, const struct bb_time_row *row)
 {
     return sites[bb_blamed_stack(row)].is_startup;
@@ -13,25 +16,48 @@ static bool is_startup(const struct bb_site_facts *sites, const struct bb_time_r
 bool bb_verdict_covers(const struct bb_verdict *verdict, const struct bb_site_facts *sites,
                        const struct bb_time_row *row)
 {
-    return !verdict->sets_startup_aside || !is_startup(sites, row);
+    if (verdict->part == BB_JUDGES_STEPS && row->step_group != BB_UNKNOWN)
+        return bb_steps_are_steady(verdict->steps, row->step_group);
+    return verdict->part == BB_JUDGES_ALL || !is_startup(sites, row);
 }
 
-static void split_off_startup(struct bb_verdict *verdict, const struct bb_profile *profile,
-                              const struct bb_site_facts *sites)
+/* Steps that much else follows are not what the run is about. */
+static bool steps_decide(const struct bb_steps *steps, int64_t wall_ns, int64_t startup_ns)
+{
+    return steps->warm_up_count > 0 && bb_share(steps->steady_ns, wall_ns) >= LEAST_STEPS &&
+           wall_ns - steps->end_ns <= steps->steady_ns + startup_ns;
+}
+
+static void choose_part(struct bb_verdict *verdict, const struct bb_profile *profile,
+                        const struct bb_site_facts *sites)
+{
+    int64_t startup_ns = 0;
+    bb_each(row, &profile->path_time) {
+        verdict->whole.ns[row->cause] += row->ns;
+        verdict->phases.ns[bb_phase_of(sites, row)] += row->ns;
+        startup_ns += is_startup(sites, row) ? row->ns : 0;
+    }
+    int64_t wall_ns = bb_causes_sum(&verdict->whole);
+    double share = bb_share(startup_ns, wall_ns);
+    verdict->part = steps_decide(verdict->steps, wall_ns, startup_ns) ? BB_JUDGES_STEPS
+                    : share >= LEAST_STARTUP && share <= MOST_STARTUP ? BB_JUDGES_AFTER_STARTUP
+                                                                      : BB_JUDGES_ALL;
+    verdict->threads_ns = wall_ns - (verdict->part == BB_JUDGES_ALL ? 0 : startup_ns);
+}
+
+static void set_aside(struct bb_verdict *verdict, const struct bb_profile *profile,
+                      const struct bb_site_facts *sites)
 {
     struct bb_tally lines = { 0 };
     bb_each(row, &profile->path_time) {
-        verdict->whole.ns[row->cause] += row->ns;
-        if (!is_startup(sites, row))
+        if (bb_verdict_covers(verdict, sites, row))
             continue;
         const struct bb_site_facts *site = &sites[bb_blamed_stack(row)];
-        verdict->startup.ns[row->cause] += row->ns;
+        verdict->aside.ns[row->cause] += row->ns;
         bb_tally_add(&lines, site->is_users ? site->frame : 0, row->ns);
     }
     struct bb_leader leader = bb_tally_finish(&lines);
-    verdict->startup_frame = leader.share >= 0.25 ? leader.id : 0;
-    double share = bb_share(bb_causes_sum(&verdict->startup), bb_causes_sum(&verdict->whole));
-    verdict->sets_startup_aside = share >= LEAST_STARTUP && share <= MOST_STARTUP;
+    verdict->aside_frame = leader.share >= 0.25 ? leader.id : 0;
 }
 
 static int by_time(const void *a, const void *b)
@@ -60,10 +86,11 @@ static void find_hotspots(struct bb_verdict *verdict, const struct bb_profile *p
 }
 
 void bb_verdict_init(struct bb_verdict *verdict, const struct bb_profile *profile,
-                     const struct bb_site_facts *sites)
+                     const struct bb_site_facts *sites, const struct bb_steps *steps)
 {
-    *verdict = (struct bb_verdict){ 0 };
-    split_off_startup(verdict, profile, sites);
+    *verdict = (struct bb_verdict){ .steps = steps };
+    choose_part(verdict, profile, sites);
+    set_aside(verdict, profile, sites);
     find_hotspots(verdict, profile, sites);
     enum bb_cause order[BB_CAUSE_COUNT];
     bb_causes_rank(&verdict->causes, order);

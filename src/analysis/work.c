@@ -23,6 +23,19 @@ void bb_work_sum_add(struct bb_work_sum *sum, const struct bb_work_row *row)
     sum->delay_ns += row->delay_ns;
 }
 
+struct bb_work_row bb_work_row_times(const struct bb_work_row *row, int64_t weight)
+{
+    struct bb_work_row all = *row;
+    all.ns *= weight;
+    all.calls *= weight;
+    all.squares *= (double)weight;
+    all.waited_ns *= weight;
+    all.bytes *= weight;
+    all.graph_calls *= weight;
+    all.delay_ns *= (double)weight;
+    return all;
+}
+
 double bb_work_sum_deviation(const struct bb_work_sum *sum)
 {
     if (sum->calls == 0)

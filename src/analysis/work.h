@@ -14,6 +14,9 @@ struct bb_work_sum {
 
 void bb_work_sum_add(struct bb_work_sum *sum, const struct bb_work_row *row);
 
+/* For a row that stands for so many like it. */
+struct bb_work_row bb_work_row_times(const struct bb_work_row *row, int64_t weight);
+
 /* These are NAN where there is nothing to divide by. */
 double bb_work_sum_deviation(const struct bb_work_sum *sum);
 double bb_work_sum_mean_delay(const struct bb_work_sum *sum);

@@ -53,6 +53,16 @@ static inline __attribute__((always_inline)) void bb_registers_here(struct bb_re
                      : "rax", "memory");
 }
 
+/* Exports the function `name`, of two arguments, which calls `prelude` with the first and with its
+ * own return address, and then jumps to the function that this returns. That one thus sees the
+ * original caller. */
+#define BB_DEFINE_DETOUR(name, prelude)                                                            \
+    __asm__(".pushsection .text; .globl " #name "; .type " #name ", @function;" #name ":"          \
+            ".cfi_startproc; endbr64; sub $24, %rsp; .cfi_adjust_cfa_offset 24;"                   \
+            "mov %rdi, (%rsp); mov %rsi, 8(%rsp); mov 24(%rsp), %rsi; call " #prelude ";"          \
+            "mov (%rsp), %rdi; mov 8(%rsp), %rsi; add $24, %rsp; .cfi_adjust_cfa_offset -24;"      \
+            "jmp *%rax; .cfi_endproc; .size " #name ", . - " #name "; .popsection")
+
 /* Not memcpy(): in a program built with a sanitizer, that one forbids reading a whole stack. */
 static inline void bb_copy_unchecked(void *out, uint64_t address, size_t size)
 {

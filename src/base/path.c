@@ -16,9 +16,9 @@ bool bb_path_is_library(const char *path)
                                             "/usr/include/", "/usr/local/lib", "/usr/local/cuda",
                                             "/rustc/",       "/rust/deps/",    "[" };
     static const char *const parts[] = {
-        "/site-packages/", "/dist-packages/",       "/lib/python3", "/lib64/python3",
-        "/include/c++/",   "/torchinductor_",       "/.cargo/",     "/.rustup/",
-        ".cudafe1.",       "/include/cuda_runtime", "/include/crt/"
+        "/site-packages/", "/dist-packages/",       "/lib/python3",  "/lib64/python3",
+        "/include/c++/",   "/torchinductor_",       "/.cargo/",      "/.rustup/",
+        ".cudafe1.",       "/include/cuda_runtime", "/include/crt/", BB_ADAPTERS_FOLDER
     };
     for (size_t i = 0; i < BB_COUNT(prefixes); i++)
         if (bb_starts_with(path, prefixes[i]))

@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+/* Part of the path of our own Python, in any installation. */
+#define BB_ADAPTERS_FOLDER "/lib/boundby/adapters/"
+
 /* Whether this source file or binary was installed rather than written by the user. */
 bool bb_path_is_library(const char *path);
 

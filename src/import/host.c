@@ -22,15 +22,22 @@ struct state {
     uint32_t listed_stack; /* The last that an event listed itself. */
     uint32_t launch_stack; /* In the backward pass: under the forward pass's Python stack. */
     enum bb_cause cause;
-    bool has_frames, is_waiting, is_in_call, is_backward;
+    bool has_frames, is_waiting, is_in_call, is_backward, has_layers_gradients;
     int overhangs;
     int64_t lasts_until;
+};
+
+/* Where a forward operator was called. */
+struct origin {
+    uint32_t stack, layer_scope;
 };
 
 struct span {
     int64_t end, ns;
     uint32_t label, details;
-    uint32_t listed_stack, forward_stack;
+    uint32_t listed_stack;
+    struct origin origin; /* Of a backward operator. */
+    uint32_t backward;    /* The scope that this opens around its own, or 0. */
     struct state state;
 };
 
@@ -54,7 +61,8 @@ struct thread {
 
 struct forward {
     int64_t sequence;
-    uint32_t process, stack;
+    uint32_t process;
+    struct origin origin;
 };
 
 struct bb_host {
@@ -64,7 +72,8 @@ struct bb_host {
     struct bb_counters *counters;
     struct thread *threads;
     struct forward *forwards;
-    uint32_t engine_stack; /* Stands for the time between the backward pass's operators. */
+    const struct thread *stepping; /* The first to have a step. */
+    uint32_t engine_stack;         /* Stands for the time between the backward pass's operators. */
 };
 
 struct bb_host *bb_host_create(const struct bb_trace *trace, struct bb_reducer *reducer,
@@ -156,7 +165,7 @@ static void derive_state(struct bb_host *host, struct span *span, const struct s
     if (span->listed_stack && span->listed_stack != state.listed_stack && !state.has_frames)
         state.stack = state.python_stack = state.listed_stack = span->listed_stack;
     if (!state.launch_stack)
-        state.launch_stack = span->forward_stack;
+        state.launch_stack = span->origin.stack;
     /* A call has a name of its own, so it is a frame only where there is no other place to name. */
     if (label->frame && (label->kind != BB_LABEL_CALL || !state.stack)) {
         state.stack = bb_catalog_stack(catalog, state.stack, label->frame);
@@ -166,6 +175,13 @@ static void derive_state(struct bb_host *host, struct span *span, const struct s
     if (label->kind == BB_LABEL_FRAME) {
         state.has_frames = true;
         state.python_stack = state.stack;
+    }
+    span->backward = 0;
+    if (span->origin.layer_scope && !state.has_layers_gradients) {
+        struct bb_scope scope = { state.scope, BB_SCOPE_BACKWARD,
+                                  .forward = span->origin.layer_scope };
+        state.scope = span->backward = bb_catalog_scope(catalog, &scope);
+        state.has_layers_gradients = true;
     }
     if (label->name)
         state.scope = bb_labels_scope(host->labels, state.scope, span->label, span->details);
@@ -188,7 +204,11 @@ static void leave_spans(struct bb_host *host, struct thread *thread, int64_t tim
         while (spans[at].end != end)
             at--;
         if (bb_labels_at(host->labels, spans[at].label)->name)
-            bb_reducer_add_visit(host->reducer, thread->track, spans[at].state.scope, spans[at].ns);
+            bb_reducer_add_visits(host->reducer, thread->track, spans[at].state.scope, 1,
+                                  spans[at].ns);
+        if (spans[at].backward)
+            bb_reducer_add_visits(host->reducer, thread->track, spans[at].backward, 1,
+                                  spans[at].ns);
         for (; at < thread->spans.count; at++) {
             spans[at] = spans[at + 1];
             derive_state(host, &spans[at], at ? &spans[at - 1].state : &thread->outside);
@@ -274,11 +294,12 @@ static struct forward *forward_slot(const struct bb_host *host, const struct thr
                            FORWARD_SLOTS];
 }
 
-static uint32_t forward_stack(const struct bb_host *host, const struct thread *thread,
-                              int64_t sequence)
+static struct origin origin_of(const struct bb_host *host, const struct thread *thread,
+                               int64_t sequence)
 {
     const struct forward *slot = forward_slot(host, thread, sequence);
-    return slot->sequence == sequence && slot->process == thread->process ? slot->stack : 0;
+    return slot->sequence == sequence && slot->process == thread->process ? slot->origin
+                                                                          : (struct origin){ 0 };
 }
 
 static void count_operator(struct bb_host *host, const struct thread *thread,
@@ -288,7 +309,10 @@ static void count_operator(struct bb_host *host, const struct thread *thread,
     /* Operators share a number until one of them makes a node of the graph, so the last counts. */
     if (event->span.number >= 0 && !state->is_backward)
         *forward_slot(host, thread, event->span.number) =
-            (struct forward){ event->span.number, thread->process, state->python_stack };
+            (struct forward){ event->span.number,
+                              thread->process,
+                              { state->python_stack,
+                                bb_catalog_layer_scope(host->labels->catalog, state->scope) } };
     if (event->span.flops > 0) {
         uint32_t metric =
             bb_catalog_metric(host->labels->catalog, BB_METRIC_FLOPS, "FLOP", host->trace->source);
@@ -298,6 +322,16 @@ static void count_operator(struct bb_host *host, const struct thread *thread,
                                     .value = event->span.flops };
         bb_reducer_add_amount(host->reducer, thread->track, amount);
     }
+}
+
+static void add_step(struct bb_host *host, const struct thread *thread,
+                     const struct bb_event *event)
+{
+    host->stepping = host->stepping ? host->stepping : thread;
+    if (host->stepping != thread)
+        return;
+    bb_reducer_begin_step(host->reducer, event->start);
+    bb_reducer_end_step(host->reducer, thread->track, event->span.number, event->end);
 }
 
 bool bb_host_enter(struct bb_host *host, const struct bb_event *event, struct bb_error *err)
@@ -323,7 +357,8 @@ bool bb_host_enter(struct bb_host *host, const struct bb_event *event, struct bb
         .label = event->label,
         .details = event->span.details,
         .listed_stack = event->span.stack,
-        .forward_stack = label->is_backward ? forward_stack(host, thread, event->span.number) : 0,
+        .origin =
+            label->is_backward ? origin_of(host, thread, event->span.number) : (struct origin){ 0 },
     };
     derive_state(host, &span, outer);
     bb_vec_push(&thread->spans, span);
@@ -333,8 +368,7 @@ bool bb_host_enter(struct bb_host *host, const struct bb_event *event, struct bb
     else if (label->kind == BB_LABEL_OPERATOR)
         count_operator(host, thread, event);
     else if (label->is_step)
-        bb_writer_put_all(bb_trace_writer(host->trace), BB_ROW_STEP, bb_track_id(thread->track),
-                          event->span.number, event->start, span.ns);
+        add_step(host, thread, event);
     return true;
 }
 

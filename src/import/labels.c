@@ -126,13 +126,12 @@ uint32_t bb_labels_details(struct bb_labels *labels, const char *shapes, const c
 }
 
 /* PyTorch calls the fourth Linear that it sees "Linear_3". */
-static void study_layer(struct bb_labels *labels, struct bb_label *label, const char *name)
+static uint32_t layer_named(struct bb_catalog *catalog, uint32_t scope, const char *name)
 {
     const char *number = strrchr(name, '_');
-    int length = (int)BB_MIN(number ? (size_t)(number - name) : SIZE_MAX, strcspn(name, "\"\\"));
-    char *json = bb_format("{\"type\":\"%.*s\"}", length, name);
-    label->name = bb_strdup(name);
-    label->details = keep_details(labels, hash_text(1, json), json);
+    BB_AUTO_FREE char *type =
+        bb_allocated(strndup(name, number ? (size_t)(number - name) : SIZE_MAX));
+    return bb_catalog_layer(catalog, bb_catalog_layer_around(catalog, scope), name, type);
 }
 
 /* Without the versions and the per-thread stream's mark, as in cudaMemcpy_ptds_v7000. */
@@ -213,7 +212,7 @@ static void study(struct bb_labels *labels, struct bb_label *label, char *name)
         label->frame = bb_frame_from_python(catalog, name);
         break;
     case BB_LABEL_LAYER:
-        study_layer(labels, label, name + strlen(LAYER_PREFIX));
+        label->name = bb_strdup(name + strlen(LAYER_PREFIX));
         break;
     case BB_LABEL_RANGE:
         label->name = bb_strdup(name);
@@ -341,13 +340,16 @@ uint32_t bb_labels_scope(struct bb_labels *labels, uint32_t parent, uint32_t lab
     if (scope->id)
         return scope->id;
     const struct bb_label *known = bb_labels_at(labels, label);
-    enum bb_scope_kind kind = known->kind == BB_LABEL_LAYER   ? BB_SCOPE_LAYER
-                              : known->kind == BB_LABEL_RANGE ? BB_SCOPE_RANGE
-                                                              : BB_SCOPE_OPERATOR;
-    details = kind == BB_SCOPE_OPERATOR ? details : known->details;
-    const struct details *text = details ? bb_map_at(&labels->details, details - 1) : NULL;
-    scope->id =
-        bb_catalog_scope(labels->catalog, parent, kind, known->name, text ? text->json : NULL);
+    struct bb_scope row = { parent, BB_SCOPE_RANGE, .name = known->name };
+    if (known->kind == BB_LABEL_LAYER) {
+        row.kind = BB_SCOPE_LAYER;
+        row.layer = layer_named(labels->catalog, parent, known->name);
+    } else if (known->kind != BB_LABEL_RANGE) {
+        row.kind = BB_SCOPE_OPERATOR;
+        if (details)
+            row.details = ((struct details *)bb_map_at(&labels->details, details - 1))->json;
+    }
+    scope->id = bb_catalog_scope(labels->catalog, &row);
     return scope->id;
 }
 

@@ -19,6 +19,11 @@ struct named {
     bool is_plain_fp32_product; /* Of an operation. */
 };
 
+struct scope {
+    uint64_t key;
+    uint32_t layer_scope, layer;
+};
+
 struct placed {
     struct place key;
     bool is_users;
@@ -36,7 +41,8 @@ void bb_catalog_init(struct bb_catalog *catalog, struct bb_writer *writer)
         .files = BB_MAP_OF(struct named),
         .functions = BB_MAP_OF(struct named),
         .operations = BB_MAP_OF(struct named),
-        .scopes = BB_MAP_OF(struct named),
+        .layers = BB_MAP_OF(struct named),
+        .scopes = BB_MAP_OF(struct scope),
         .metrics = BB_MAP_OF(struct named),
         .frames = BB_MAP_OF(struct placed),
         .stacks = BB_MAP_OF(struct placed),
@@ -48,7 +54,7 @@ void bb_catalog_deinit(struct bb_catalog *catalog)
 {
     struct bb_map *maps[] = { &catalog->files,  &catalog->functions,  &catalog->frames,
                               &catalog->stacks, &catalog->operations, &catalog->geometries,
-                              &catalog->scopes, &catalog->metrics };
+                              &catalog->layers, &catalog->scopes,     &catalog->metrics };
     for (size_t i = 0; i < BB_COUNT(maps); i++)
         bb_map_free(maps[i]);
     bb_sources_destroy(catalog->sources);
@@ -170,17 +176,62 @@ uint32_t bb_catalog_copy(struct bb_catalog *catalog, enum bb_memory_kind source,
     return bb_catalog_operation(catalog, BB_OPERATION_COPY, name);
 }
 
-uint32_t bb_catalog_scope(struct bb_catalog *catalog, uint32_t parent, enum bb_scope_kind kind,
-                          const char *name, const char *details)
+static uint64_t hash_optional(uint64_t seed, const char *text)
+{
+    return text ? bb_hash_bytes(seed, text, strlen(text)) : seed;
+}
+
+uint32_t bb_catalog_layer(struct bb_catalog *catalog, uint32_t parent, const char *name,
+                          const char *type)
 {
     bool added;
-    uint64_t seed = bb_hash_word(0, (uint64_t)parent << 8 | kind);
-    seed = details ? bb_hash_bytes(seed, details, strlen(details)) : seed;
-    uint32_t id = intern_name(&catalog->scopes, seed, name, &added);
+    uint32_t id =
+        intern_name(&catalog->layers, hash_optional(bb_hash_word(0, parent), type), name, &added);
     if (added)
-        bb_writer_put(catalog->writer, BB_ROW_SCOPE, BB_NUMBER(id), BB_NUMBER(parent),
-                      BB_TEXT(bb_scope_kind_names[kind]), BB_TEXT(name), BB_TEXT(details));
+        bb_writer_put(catalog->writer, BB_ROW_LAYER, BB_NUMBER(id), BB_NUMBER(parent),
+                      BB_TEXT(name), BB_TEXT(type));
     return id;
+}
+
+void bb_catalog_describe_layer(struct bb_catalog *catalog, uint32_t layer, const char *details)
+{
+    bb_writer_put(catalog->writer, BB_ROW_LAYER_DETAILS, BB_TEXT(details), BB_NUMBER(layer));
+}
+
+static struct scope scope_at(const struct bb_catalog *catalog, uint32_t id)
+{
+    return id ? *(struct scope *)bb_map_at(&catalog->scopes, id - 1) : (struct scope){ 0 };
+}
+
+uint32_t bb_catalog_scope(struct bb_catalog *catalog, const struct bb_scope *scope)
+{
+    bool added;
+    uint32_t weight = BB_MAX(scope->weight, 1);
+    uint32_t numbers[] = { scope->parent, scope->kind, scope->layer, scope->forward, weight };
+    uint64_t hash = hash_optional(bb_hash_bytes(0, numbers, sizeof numbers), scope->details);
+    hash = hash_optional(hash, scope->name);
+    struct scope *known = bb_map_put(&catalog->scopes, &hash, &added);
+    uint32_t id = bb_map_index(&catalog->scopes, known) + 1;
+    if (!added)
+        return id;
+    *known =
+        scope->layer ? (struct scope){ hash, id, scope->layer } : scope_at(catalog, scope->parent);
+    known->key = hash;
+    bb_writer_put(catalog->writer, BB_ROW_SCOPE, BB_NUMBER(id), BB_NUMBER(scope->parent),
+                  BB_TEXT(bb_scope_kind_names[scope->kind]), BB_TEXT(scope->name),
+                  BB_TEXT(scope->details), BB_NUMBER(scope->layer), BB_NUMBER(scope->forward),
+                  BB_NUMBER(weight));
+    return id;
+}
+
+uint32_t bb_catalog_layer_scope(const struct bb_catalog *catalog, uint32_t scope)
+{
+    return scope_at(catalog, scope).layer_scope;
+}
+
+uint32_t bb_catalog_layer_around(const struct bb_catalog *catalog, uint32_t scope)
+{
+    return scope_at(catalog, scope).layer;
 }
 
 uint32_t bb_catalog_metric(struct bb_catalog *catalog, const char *name, const char *unit,

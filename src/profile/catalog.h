@@ -18,7 +18,8 @@ enum bb_series {
 
 struct bb_catalog {
     struct bb_writer *writer;
-    struct bb_map files, functions, frames, stacks, operations, geometries, scopes, metrics;
+    struct bb_map files, functions, frames, stacks, operations, geometries, metrics;
+    struct bb_map layers, scopes;
     struct bb_sources *sources;
     uint32_t last_ids[BB_SERIES_COUNT];
 };
@@ -61,9 +62,30 @@ bool bb_catalog_is_plain_fp32_product(const struct bb_catalog *catalog, uint32_t
 uint32_t bb_catalog_copy(struct bb_catalog *catalog, enum bb_memory_kind source,
                          enum bb_memory_kind destination);
 
-/* `details` is a JSON object, such as an operator's shapes, or NULL. It tells scopes apart too. */
-uint32_t bb_catalog_scope(struct bb_catalog *catalog, uint32_t parent, enum bb_scope_kind kind,
-                          const char *name, const char *details);
+/* A part of a model. `name` is its own, without its parent's; `type` may be NULL. */
+uint32_t bb_catalog_layer(struct bb_catalog *catalog, uint32_t parent, const char *name,
+                          const char *type);
+
+/* Adds the keys of a JSON object, which docs/profile.md lists, to what is known of the layer. Text
+ * that is not JSON is ignored. */
+void bb_catalog_describe_layer(struct bb_catalog *catalog, uint32_t layer, const char *details);
+
+/* Each member tells scopes apart. */
+struct bb_scope {
+    uint32_t parent; /* What the thread was in before. */
+    enum bb_scope_kind kind;
+    const char *name;    /* NULL for a backward one. */
+    const char *details; /* A JSON object, such as an operator's shapes, or NULL. */
+    uint32_t layer;      /* Of a layer's scope. */
+    uint32_t forward;    /* Of a backward one: the layer's scope that it undoes, or 0. */
+    uint32_t weight;     /* For how many calls each stands, if more than one. */
+};
+
+uint32_t bb_catalog_scope(struct bb_catalog *catalog, const struct bb_scope *scope);
+
+/* The innermost of a layer among the scope and those around it, and that layer; or 0. */
+uint32_t bb_catalog_layer_scope(const struct bb_catalog *catalog, uint32_t scope);
+uint32_t bb_catalog_layer_around(const struct bb_catalog *catalog, uint32_t scope);
 
 /* The unit and source count only at first sight. schema.h names the metrics that reports use. */
 uint32_t bb_catalog_metric(struct bb_catalog *catalog, const char *name, const char *unit,

@@ -16,6 +16,7 @@ enum column {
     FRAMES,
     STACKS,
     OPERATIONS,
+    LAYERS,
     SCOPES,
     METRICS,
     GEOMETRIES,
@@ -27,6 +28,7 @@ enum column {
     /* Values. */
     AMOUNT,
     NUMBER, /* Not negative, and never summed. */
+    WEIGHT,
     OPTIONAL_NUMBER,
     REAL,
     TEXT,
@@ -64,9 +66,12 @@ struct table {
 
 /* Those with ids come first, in the order of enum column, and so before any that refers to them. */
 // clang-format off
-#define TIME_COLUMNS { THREADS, STACKS, CAUSE, STACKS, OPERATIONS, RUNS, AMOUNT, NUMBER, NUMBER }
+#define TIME_COLUMNS { THREADS, STACKS, CAUSE, STACKS, OPERATIONS, RUNS, AMOUNT, NUMBER, NUMBER, \
+                       OPTIONAL_NUMBER }
 #define WORK_COLUMNS { THREADS, STACKS, SCOPES, OPERATIONS, STREAMS, AMOUNT, AMOUNT, NUMBER, \
                        NUMBER, REAL, AMOUNT, AMOUNT, AMOUNT, AMOUNT, AMOUNT, REAL }
+#define DETAIL(key, type) " iif(json_type(details, '$." #key "') = '" #type "'," \
+                          " json_extract(details, '$." #key "'), NULL),"
 
 static const struct table tables[] = {
     { TABLE(runs),
@@ -82,9 +87,15 @@ static const struct table tables[] = {
     { TABLE(stacks), { STACKS, FRAMES }, "SELECT parent_id, frame_id, id FROM stacks ORDER BY id" },
     { TABLE(operations), { OPERATION_KIND, TEXT },
       "SELECT kind, name, id FROM operations ORDER BY id" },
-    { TABLE(scopes), { SCOPES, SCOPE_KIND, TEXT, OPTIONAL_TEXT },
-      "SELECT parent_id, kind, name, iif(kind = 'layer' AND json_valid(details),"
-      " json_extract(details, '$.type'), NULL), id FROM scopes ORDER BY id" },
+    { TABLE(layers),
+      { LAYERS, TEXT, OPTIONAL_TEXT, OPTIONAL_NUMBER, OPTIONAL_NUMBER, OPTIONAL_NUMBER,
+        OPTIONAL_NUMBER, OPTIONAL_TEXT, OPTIONAL_TEXT, OPTIONAL_TEXT, OPTIONAL_TEXT },
+      "SELECT parent_id, name, type," DETAIL(parameters, integer) DETAIL(parameter_bytes, integer)
+      DETAIL(gradient_bytes, integer) DETAIL(activation_bytes, integer) DETAIL(input_shapes, array)
+      DETAIL(input_dtypes, array) DETAIL(output_shapes, array) DETAIL(output_dtypes, array)
+      " id FROM layers ORDER BY id" },
+    { TABLE(scopes), { SCOPES, SCOPE_KIND, TEXT, LAYERS, SCOPES, WEIGHT },
+      "SELECT parent_id, kind, name, layer_id, forward_id, weight, id FROM scopes ORDER BY id" },
     { TABLE(metrics), { TEXT }, "SELECT name, id FROM metrics ORDER BY id" },
     { TABLE(geometries), { NUMBER, NUMBER, NUMBER, NUMBER, NUMBER, NUMBER, NUMBER, NUMBER }, BB_SQL(
       SELECT grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, registers, id
@@ -109,12 +120,18 @@ static const struct table tables[] = {
       FROM streams LEFT JOIN device_time ON stream_id = id GROUP BY id ORDER BY id) },
 
     { TABLE(thread_time), TIME_COLUMNS, BB_SQL(
-      SELECT thread_id, stack_id, cause_id, 0, 0, 0, sum(ns), 0, 0
+      SELECT thread_id, stack_id, cause_id, 0, 0, 0, sum(ns), 0, 0, NULL
       FROM thread_time GROUP BY 1, 2, 3) },
+    /* What no step holds is the whole, less the steps. */
     { TABLE(path_time), TIME_COLUMNS, BB_SQL(
       SELECT thread_id, stack_id, cause_id, waiter_stack_id, operation_id, recording_id, sum(ns),
-             min(start_ns), max(end_ns)
-      FROM path_time LEFT JOIN windows ON id = window_id GROUP BY 1, 2, 3, 4, 5, 6) },
+             min(start_ns), max(end_ns), step_group
+      FROM (SELECT window_id, 0 AS step_group, thread_id, stack_id, cause_id, waiter_stack_id,
+                   operation_id, ns FROM path_time
+            UNION ALL SELECT * FROM step_time
+            UNION ALL SELECT window_id, 0, thread_id, stack_id, cause_id, waiter_stack_id,
+                             operation_id, -ns FROM step_time)
+      LEFT JOIN windows ON id = window_id GROUP BY 1, 2, 3, 4, 5, 6, 10 HAVING sum(ns) != 0) },
     { TABLE(wait_time), { THREADS, STACKS, CAUSE, THREADS, STACKS, CAUSE, AMOUNT }, BB_SQL(
       SELECT thread_id, stack_id, cause_id, other_thread_id, other_stack_id, other_cause_id, sum(ns)
       FROM wait_time GROUP BY 1, 2, 3, 4, 5, 6) },
@@ -140,7 +157,8 @@ static const struct table tables[] = {
       FROM amounts GROUP BY 1, 2, 3 ORDER BY 3, 1) },
     { TABLE(readings), { METRICS, DEVICES, AMOUNT, REAL, REAL },
       "SELECT metric_id, device_id, count(*), avg(value), max(value) FROM readings GROUP BY 1, 2" },
-    { TABLE(steps), { THREADS, AMOUNT }, "SELECT thread_id, ns FROM steps ORDER BY ns" },
+    { TABLE(steps), { THREADS, OPTIONAL_NUMBER, NUMBER, AMOUNT, NUMBER },
+      "SELECT thread_id, number, start_ns, ns, step_group FROM steps ORDER BY id" },
     { TABLE(quality), { TEXT, OPTIONAL_NUMBER }, "SELECT name, value FROM quality" },
     { TABLE(notes), { TEXT }, "SELECT text FROM notes ORDER BY id" },
 };
@@ -193,6 +211,8 @@ static bool read_cell(struct bb_profile *profile, enum column column, sqlite3_va
         return isfinite(cell->real);
     case NUMBER:
         return cell->number >= 0 && cell->number <= LARGEST_SUM;
+    case WEIGHT:
+        return cell->number >= 1 && cell->number <= BB_LARGEST_WEIGHT;
     case IDLE_REASON:
         return (uint64_t)cell->number < BB_IDLE_REASON_COUNT;
     case COMPANY:

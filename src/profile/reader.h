@@ -46,11 +46,21 @@ struct bb_operation_row {
     char *name;
 };
 
+/* All after the name may be unknown or NULL. */
+struct bb_layer_row {
+    bb_id parent;
+    char *name, *type;
+    int64_t parameters, parameter_bytes, gradient_bytes, activation_bytes;
+    char *input_shapes, *input_dtypes, *output_shapes, *output_dtypes; /* JSON lists. */
+};
+
+/* As in struct bb_scope. */
 struct bb_scope_row {
     bb_id parent;
     int64_t kind; /* enum bb_scope_kind */
     char *name;
-    char *type; /* A layer's class, or NULL. */
+    bb_id layer, forward;
+    int64_t weight;
 };
 
 struct bb_metric_row {
@@ -100,6 +110,7 @@ struct bb_time_row {
     bb_id waiter_stack, operation, run;
     int64_t ns;
     int64_t first_ns, last_ns; /* It all lies between these. */
+    int64_t step_group;        /* Unknown for a thread. */
 };
 
 struct bb_wait_row {
@@ -158,7 +169,8 @@ struct bb_reading_row {
 
 struct bb_step_row {
     bb_id thread;
-    int64_t ns;
+    int64_t number; /* Or unknown. */
+    int64_t start_ns, ns, group;
 };
 
 struct bb_quality_row {
@@ -176,6 +188,7 @@ struct bb_profile {
     BB_VEC(struct bb_frame_row) frames;
     BB_VEC(struct bb_stack_row) stacks;
     BB_VEC(struct bb_operation_row) operations;
+    BB_VEC(struct bb_layer_row) layers;
     BB_VEC(struct bb_scope_row) scopes;
     BB_VEC(struct bb_metric_row) metrics;
     BB_VEC(struct bb_geometry_row) geometries;
@@ -192,7 +205,7 @@ struct bb_profile {
     BB_VEC(struct bb_replay_row) replays;
     BB_VEC(struct bb_amount_row) amounts;
     BB_VEC(struct bb_reading_row) readings;
-    BB_VEC(struct bb_step_row) steps; /* The shortest first. */
+    BB_VEC(struct bb_step_row) steps; /* In order. */
     BB_VEC(struct bb_quality_row) quality;
     BB_VEC(char *) notes;
 };

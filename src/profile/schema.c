@@ -11,7 +11,7 @@
 
 const char *const bb_function_kind_names[] = { "python", "native", "marker" };
 const char *const bb_operation_kind_names[] = { "kernel", "collective", "copy", "fill", "api" };
-const char *const bb_scope_kind_names[] = { "operator", "range", "layer" };
+const char *const bb_scope_kind_names[] = { "operator", "range", "layer", "backward" };
 const char *const bb_quality_names[] = { "samples", "lost_samples", "incomplete_stacks",
                                          "lost_gpu_records", "sampling_ns" };
 
@@ -42,8 +42,10 @@ const char bb_schema_sql[] = BB_SQL(
         line INTEGER);
     CREATE TABLE frames(id INTEGER PRIMARY KEY, function_id INTEGER, file_id INTEGER, line INTEGER);
     CREATE TABLE stacks(id INTEGER PRIMARY KEY, parent_id INTEGER, frame_id INTEGER);
-    CREATE TABLE scopes(id INTEGER PRIMARY KEY, parent_id INTEGER, kind TEXT, name TEXT,
+    CREATE TABLE layers(id INTEGER PRIMARY KEY, parent_id INTEGER, name TEXT, type TEXT,
         details TEXT);
+    CREATE TABLE scopes(id INTEGER PRIMARY KEY, parent_id INTEGER, kind TEXT, name TEXT,
+        details TEXT, layer_id INTEGER, forward_id INTEGER, weight INTEGER);
     CREATE TABLE operations(id INTEGER PRIMARY KEY, kind TEXT, name TEXT);
 
     /* Totals, which are exact and permanent. */
@@ -91,7 +93,11 @@ const char bb_schema_sql[] = BB_SQL(
         PRIMARY KEY(window_id, metric_id, thread_id, stack_id, scope_id, operation_id))
         WITHOUT ROWID;
     CREATE TABLE steps(id INTEGER PRIMARY KEY, thread_id INTEGER, number INTEGER, start_ns INTEGER,
-        ns INTEGER);
+        ns INTEGER, step_group INTEGER);
+    CREATE TABLE step_time(window_id INTEGER, step_group INTEGER, thread_id INTEGER,
+        stack_id INTEGER, cause_id INTEGER, waiter_stack_id INTEGER, operation_id INTEGER,
+        ns INTEGER, PRIMARY KEY(window_id, step_group, thread_id, stack_id, cause_id,
+        waiter_stack_id, operation_id)) WITHOUT ROWID;
 
     /* The timeline, which a long run thins. */
     CREATE TABLE thread_events(start_ns INTEGER, ns INTEGER, thread_id INTEGER, stack_id INTEGER,

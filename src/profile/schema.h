@@ -32,6 +32,7 @@ enum bb_function_kind {
 #define BB_MARKER_MISSING "[missing frames]"
 #define BB_MARKER_NOT_SAMPLED "[not sampled]"
 #define BB_MARKER_START_OR_EXIT "[start-up or exit]"
+#define BB_MARKER_BACKWARD "[backward]" /* Below the line whose gradients are computed. */
 
 /* The metrics that reports use. Any other amount that has an operation is a kernel's counter. */
 #define BB_METRIC_FLOPS "flops"                 /* An amount, by scope. */
@@ -64,9 +65,26 @@ enum bb_operation_kind bb_kernel_kind(const char *name);
 enum bb_scope_kind {
     BB_SCOPE_OPERATOR,
     BB_SCOPE_RANGE, /* An annotation: NVTX, or PyTorch's record_function. */
-    BB_SCOPE_LAYER,
+    BB_SCOPE_LAYER, /* A layer's forward call. */
+    BB_SCOPE_BACKWARD,
     BB_SCOPE_KIND_COUNT,
 };
+
+/* A scope's call stands for at most so many. */
+#define BB_LARGEST_WEIGHT 64
+
+/* The critical path is summed by groups of steps. Profiles store these numbers. */
+enum {
+    BB_STEPS_NONE, /* What lies outside them. */
+    BB_STEPS_ORDINARY,
+    BB_STEPS_FIRST, /* From here on each group is one step: the first few, and then slow ones. */
+};
+
+/* So many steps may be the warm-up: compiling, tuning and recording a graph can take one each. */
+#define BB_LEADING_STEPS 3
+
+/* A step is slow if it takes this many times the median. */
+#define BB_SLOW_STEP 1.5
 
 /* Why a device was idle. Profiles store these numbers. */
 enum bb_idle_reason {

@@ -41,7 +41,11 @@ static const char *const statement_sql[BB_ROW_COUNT] = {
     [BB_ROW_FRAME] = "INSERT INTO frames VALUES(:id, :function, :file, nullif(:line, 0))",
     [BB_ROW_STACK] = "INSERT INTO stacks VALUES(:id, :parent, :frame)",
     [BB_ROW_OPERATION] = "INSERT INTO operations VALUES(:id, :kind, :name)",
-    [BB_ROW_SCOPE] = "INSERT INTO scopes VALUES(:id, :parent, :kind, :name, :details)",
+    [BB_ROW_LAYER] = "INSERT INTO layers VALUES(:id, :parent, :name, :type, NULL)",
+    [BB_ROW_LAYER_DETAILS] = "UPDATE layers SET details = iif(json_valid(:details),"
+        " json_patch(coalesce(details, '{}'), :details), details) WHERE id = :id",
+    [BB_ROW_SCOPE] = "INSERT INTO scopes VALUES(:id, :parent, :kind, :name, :details, :layer,"
+        " :forward, :weight)",
     [BB_ROW_METRIC] = "INSERT INTO metrics VALUES(:id, :name, :unit, :source)",
     [BB_ROW_GEOMETRY] = "INSERT INTO geometries VALUES(:id, :grid_x, :grid_y, :grid_z, :block_x,"
         " :block_y, :block_z, :shared_bytes, :registers)",
@@ -78,7 +82,13 @@ static const char *const statement_sql[BB_ROW_COUNT] = {
         ADD(kernel_or_copy_ns) ", first_ns = min(first_ns, :first), last_ns = max(last_ns, :last)",
     [BB_ROW_AMOUNT] = "INSERT INTO amounts VALUES(:window, :metric, :thread, :stack, :scope,"
         " :operation, :calls, :value)" ADDING ADD(calls) ", " ADD(value),
-    [BB_ROW_STEP] = "INSERT INTO steps VALUES(NULL, :thread, :number, :start, :ns)",
+    [BB_ROW_STEP] = "INSERT INTO steps VALUES(NULL, :thread, :number, :start, :ns, :group)",
+    [BB_ROW_STEP_TIME] = "INSERT INTO step_time VALUES(:window, :group, :thread, :stack, :cause,"
+        " :waiter_stack, :operation, :ns)" ADDING ADD(ns),
+    [BB_ROW_NO_STEPS] = "DELETE FROM steps WHERE thread_id IN (SELECT threads.id FROM threads"
+        " JOIN processes ON processes.id = process_id WHERE recording_id = " RECORDING ")",
+    [BB_ROW_NO_STEP_TIME] = "DELETE FROM step_time"
+        " WHERE window_id IN (SELECT id FROM windows WHERE recording_id = " RECORDING ")",
     [BB_ROW_READING] =
         "INSERT INTO readings VALUES(:time, :metric, " RECORDING ", :process, :device, :value)",
     [BB_ROW_THREAD_EVENT] =

@@ -108,6 +108,7 @@ struct bb_code_place bb_codes_place(struct bb_codes *codes, const struct bb_py_f
     if (added)
         bb_source_store(codes->catalog, code->file, code->path, line);
     place = bb_map_put(&codes->places, &key, NULL);
-    place->value = (struct bb_code_place){ id, code->known };
+    place->value =
+        (struct bb_code_place){ id, code->known, strstr(code->path, BB_ADAPTERS_FOLDER) != NULL };
     return place->value;
 }

@@ -24,6 +24,7 @@ void bb_codes_fetch(struct bb_codes *codes, const struct bb_py_layout *layout,
 struct bb_code_place {
     uint32_t frame; /* 0 if the code object is unknown. */
     uint32_t known; /* Its row among the known frames, or 0. */
+    bool is_ours;   /* An adapter's, which stacks leave out. */
 };
 
 struct bb_code_place bb_codes_place(struct bb_codes *codes, const struct bb_py_frame *frame);

@@ -6,6 +6,7 @@
 #include "record/gpu.h"
 #include "record/merge.h"
 #include "record/ranges.h"
+#include "record/steps.h"
 #include "record/thread.h"
 
 #include <stdio.h>
@@ -24,6 +25,7 @@ struct record {
         struct bb_wire_work work;
         struct bb_wire_link link;
         struct bb_wire_range range;
+        struct bb_wire_step step;
     };
     const char *rest;
     size_t rest_size;
@@ -246,6 +248,11 @@ static void on_range_end(struct bb_process *process, const struct record *record
     bb_range_end(process, &record->range);
 }
 
+static void on_step(struct bb_process *process, const struct record *record)
+{
+    bb_steps_add_sign(process, &record->step);
+}
+
 static const struct {
     void (*handle)(struct bb_process *process, const struct record *record);
     size_t fixed_size;
@@ -271,6 +278,7 @@ static const struct {
     [BB_RECORD_CUDA_END] = { on_cuda_end, 0 },
     [BB_RECORD_RANGE] = { on_range, sizeof(struct bb_wire_range) },
     [BB_RECORD_RANGE_END] = { on_range_end, sizeof(struct bb_wire_range) },
+    [BB_RECORD_STEP] = { on_step, sizeof(struct bb_wire_step) },
 };
 
 void bb_drain_record(struct bb_process *process, const struct bb_ring_record *record)

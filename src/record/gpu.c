@@ -1,6 +1,7 @@
 #include "record/gpu.h"
 
 #include "base/text.h"
+#include "record/model.h"
 #include "record/ranges.h"
 #include "record/thread.h"
 #include "record/throttling.h"
@@ -232,6 +233,7 @@ void bb_gpu_add_call(struct bb_process *process, const struct bb_wire_call *wire
         .has_queued = wire->queued,
         .is_graph = wire->is_graph,
     };
+    bb_model_place_call(process, wire->position, &call);
     bb_reducer_add_call(recording->reducer, thread->ledger.track, call);
     if (!has_ended)
         return;

@@ -54,6 +54,10 @@ static void meet(struct merger *m, uint32_t known)
 static void push_python(struct merger *m, const struct bb_py_frame *frame)
 {
     struct bb_code_place place = bb_codes_place(m->codes, frame);
+    m->in_native = false;
+    m->in_interpreter = true;
+    if (place.is_ours)
+        return;
     meet(m, place.known);
     if (place.frame)
         push_frame(m, place.frame);
@@ -61,8 +65,6 @@ static void push_python(struct merger *m, const struct bb_py_frame *frame)
         push_marker(m, BB_MARKER_MISSING);
     m->is_whole &= place.frame != 0;
     m->is_in_lock_wait = place.known && bb_known_row(place.known)->scope == BB_KNOWN_LOCK_WAIT;
-    m->in_native = false;
-    m->in_interpreter = true;
 }
 
 static uint32_t known_row_of(struct bb_site *site)

@@ -2,6 +2,7 @@
 
 #include "record/drain.h"
 #include "record/gpu.h"
+#include "record/model.h"
 #include "record/ranges.h"
 #include "record/thread.h"
 
@@ -104,6 +105,8 @@ static void close_image(struct bb_process *process)
     if (image->channel.header)
         atomic_store(&image->channel.header->closed, true);
     bb_gpu_stop(process);
+    bb_model_collect(process, true);
+    bb_model_destroy(image->model);
     bb_codes_deinit(&image->codes);
     bb_space_destroy(image->space);
     bb_remote_close(&image->remote);

@@ -1,14 +1,10 @@
-/* Programs put counters into their texts. So of the texts that differ only in their numbers, the
- * first few keep them, as "layer 3" should, and the rest share one scope, such as "step #". */
 #include "record/ranges.h"
 
 #include "base/hash.h"
 #include "record/thread.h"
-
-#include <ctype.h>
+#include "wire/variants.h"
 
 enum {
-    MOST_VARIANTS = 32,
     MOST_TEXTS = 8192,
     MOST_PATTERNS = 16384,
     LOOSE_SLOTS = 4096, /* A range is forgotten once this many more have started. */
@@ -58,19 +54,15 @@ static void cut_operator_details(char *text)
     }
 }
 
-static void mask_numbers(const char *text, char *pattern)
-{
-    for (; *text; text++)
-        if (!isdigit((unsigned char)*text))
-            *pattern++ = *text;
-        else if (!isdigit((unsigned char)text[1]))
-            *pattern++ = '#';
-    *pattern = '\0';
-}
-
 static uint64_t key_of(uint32_t parent, const char *text)
 {
     return bb_hash_bytes(bb_hash_word(0, parent), text, strlen(text));
+}
+
+static uint32_t store(const struct bb_ranges *ranges, uint32_t parent, const char *text)
+{
+    return bb_catalog_scope(ranges->catalog,
+                            &(struct bb_scope){ parent, BB_SCOPE_RANGE, .name = text });
 }
 
 /* 0 if there is no room for one more. */
@@ -82,20 +74,20 @@ static uint32_t scope_of(struct bb_ranges *ranges, uint32_t parent, const char *
         return exact->scope;
 
     char masked[BB_RANGE_TEXT_SIZE];
-    mask_numbers(text, masked);
+    bb_mask_numbers(text, masked);
     uint64_t masked_key = key_of(parent, masked);
     struct known *pattern = ranges->patterns.count < MOST_PATTERNS
                                 ? bb_map_put(&ranges->patterns, &masked_key, NULL)
                                 : bb_map_find(&ranges->patterns, &masked_key);
     if (!pattern)
         return 0;
-    if (pattern->variants < MOST_VARIANTS && ranges->texts.count < MOST_TEXTS) {
+    if (pattern->variants < BB_MOST_VARIANTS && ranges->texts.count < MOST_TEXTS) {
         pattern->variants++;
         exact = bb_map_put(&ranges->texts, &key, NULL);
-        return exact->scope = bb_catalog_scope(ranges->catalog, parent, BB_SCOPE_RANGE, text, NULL);
+        return exact->scope = store(ranges, parent, text);
     }
     if (!pattern->scope)
-        pattern->scope = bb_catalog_scope(ranges->catalog, parent, BB_SCOPE_RANGE, masked, NULL);
+        pattern->scope = store(ranges, parent, masked);
     return pattern->scope;
 }
 
@@ -105,7 +97,7 @@ static uint32_t scope_within(struct bb_ranges *ranges, uint32_t parent, const ch
     uint32_t scope = scope_of(ranges, parent, text);
     if (scope || parent)
         return scope ? scope : parent;
-    return bb_catalog_scope(ranges->catalog, 0, BB_SCOPE_RANGE, BB_OTHER_RANGES, NULL);
+    return store(ranges, 0, BB_OTHER_RANGES);
 }
 
 static struct loose *loose_slot(const struct bb_process *process, uint64_t id)
@@ -122,7 +114,8 @@ uint32_t bb_range_scope(const struct bb_thread *thread)
 static void visit(struct bb_recording *recording, const struct bb_thread *thread, uint32_t scope,
                   int64_t start, int64_t end)
 {
-    bb_reducer_add_visit(recording->reducer, thread->ledger.track, scope, BB_MAX(end - start, 0));
+    bb_reducer_add_visits(recording->reducer, thread->ledger.track, scope, 1,
+                          BB_MAX(end - start, 0));
 }
 
 /* Domains nest apart, so the range need not be the innermost. Any that lie deeper lost their ends.

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "record/gpu.h"
 #include "record/machine.h"
+#include "record/model.h"
 #include "record/observer.h"
 #include "record/process.h"
 #include "record/ranges.h"
@@ -181,6 +182,8 @@ bool bb_recorder_run(struct bb_recorder *recorder, pid_t pid, int64_t epoch, int
     bool can_write = true;
     for (int64_t next_commit = 0; can_write && recorder->end == NOT_ENDED;) {
         if (bb_recording_now(recording) >= next_commit) {
+            bb_each(process, &recording->processes)
+                bb_model_collect(*process, false);
             bb_reducer_advance(recording->reducer, watermark(recording));
             can_write = commit(recording, err);
             next_commit = bb_recording_now(recording) + COMMIT_INTERVAL;

@@ -10,6 +10,7 @@
 #include "record/remote.h"
 #include "record/task.h"
 #include "wire/channel.h"
+#include "wire/records.h"
 
 /* A look at a thread from outside. It is booked only once the thread's earlier records have been.
  */
@@ -65,6 +66,7 @@ struct bb_image {
     bool has_python;
     struct bb_py_interpreter python;
     struct bb_gpu_client *gpu;                 /* NULL until it starts CUDA. */
+    struct bb_model *model;                    /* NULL until it has a layer, operator or region. */
     uint64_t lost[BB_LOSS_COUNT], sampling_ns; /* How much of the channel's has been counted. */
 };
 
@@ -91,6 +93,10 @@ struct bb_recording {
     BB_VEC(struct bb_process *) processes; /* Those that are alive, oldest first. */
     struct bb_map devices;
     struct bb_ranges *ranges;
+    struct bb_step_leader {
+        uint32_t process; /* 0 until there is one. */
+        enum bb_step_sign sign;
+    } steps;
     struct bb_throttling *throttling;       /* NULL until a device is known. */
     bool has_loaded_cuda, has_started_cuda; /* In any process. */
     int64_t quality[BB_QUALITY_COUNT];

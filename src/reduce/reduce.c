@@ -137,10 +137,26 @@ void bb_reducer_add_link(struct bb_reducer *reducer, struct bb_link link)
     bb_replay_add_link(&reducer->replay, link);
 }
 
-void bb_reducer_add_visit(struct bb_reducer *reducer, const struct bb_track *track, uint32_t scope,
-                          int64_t ns)
+void bb_reducer_add_visits(struct bb_reducer *reducer, const struct bb_track *track, uint32_t scope,
+                           int64_t calls, int64_t ns)
 {
-    bb_totals_add_visit(&reducer->totals, track->id, scope, ns);
+    bb_totals_add_visit(&reducer->totals, track ? track->id : 0, scope, calls, ns);
+}
+
+void bb_reducer_begin_step(struct bb_reducer *reducer, int64_t time)
+{
+    bb_step_sums_begin(&reducer->totals.steps, time);
+}
+
+void bb_reducer_end_step(struct bb_reducer *reducer, const struct bb_track *track, int64_t number,
+                         int64_t time)
+{
+    bb_step_sums_end(&reducer->totals.steps, track->id, number, time);
+}
+
+void bb_reducer_revoke_steps(struct bb_reducer *reducer)
+{
+    bb_step_sums_revoke(&reducer->totals.steps, &reducer->totals);
 }
 
 void bb_reducer_add_amount(struct bb_reducer *reducer, const struct bb_track *track,
@@ -270,6 +286,7 @@ static void settle(struct bb_reducer *reducer, int64_t end, int64_t horizon, boo
     follow_host_and_devices(reducer, horizon, is_last);
     bb_each(track, &reducer->tracks)
         count_track(totals, *track, end);
+    bb_step_sums_settle(&totals->steps, totals, is_last ? INT64_MAX - 1 : end);
     bb_totals_write(totals);
 
     bb_vec_keep(track, &reducer->tracks, keep_track(reducer, *track));

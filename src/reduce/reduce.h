@@ -45,9 +45,18 @@ void bb_reducer_add_work(struct bb_reducer *reducer, struct bb_work work);
 /* Before or after its call, but before the reducer advances far past that. */
 void bb_reducer_add_link(struct bb_reducer *reducer, struct bb_link link);
 
-/* The track has left a scope, `ns` after it entered. */
-void bb_reducer_add_visit(struct bb_reducer *reducer, const struct bb_track *track, uint32_t scope,
-                          int64_t ns);
+/* Calls of a scope, and their time with all that is inside. `track` may be NULL. */
+void bb_reducer_add_visits(struct bb_reducer *reducer, const struct bb_track *track, uint32_t scope,
+                           int64_t calls, int64_t ns);
+
+/* A step begins where the last one ended, or with the recording, unless it is begun later than
+ * that. `number` may be BB_UNKNOWN, and then steps are counted from 1. */
+void bb_reducer_begin_step(struct bb_reducer *reducer, int64_t time);
+void bb_reducer_end_step(struct bb_reducer *reducer, const struct bb_track *track, int64_t number,
+                         int64_t time);
+
+/* The steps so far were none: they become the start of the first. */
+void bb_reducer_revoke_steps(struct bb_reducer *reducer);
 
 /* `track` may be NULL. */
 void bb_reducer_add_amount(struct bb_reducer *reducer, const struct bb_track *track,

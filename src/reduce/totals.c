@@ -38,6 +38,7 @@ static const struct {
     [BB_TOTAL_SCOPE] = { BB_ROW_SCOPE_TIME, 2, 2, false, false },
     [BB_TOTAL_IDLE] = { BB_ROW_IDLE_TIME, 6, 1, false, false },
     [BB_TOTAL_AMOUNT] = { BB_ROW_AMOUNT, 5, 1, false, true },
+    [BB_TOTAL_STEP] = { BB_ROW_STEP_TIME, 6, 1, false, false },
 };
 
 enum activity { BUSY, KERNEL, COMPUTE, COMM, COPY, KERNEL_OR_COPY, ACTIVITY_COUNT };
@@ -72,6 +73,7 @@ void bb_totals_init(struct bb_totals *totals, struct bb_catalog *catalog)
                                   .keeps_events = true };
     for (int table = 0; table < BB_TOTAL_COUNT; table++)
         totals->sums[table] = BB_MAP_OF(struct sum);
+    bb_step_sums_init(&totals->steps);
 }
 
 void bb_totals_deinit(struct bb_totals *totals)
@@ -79,6 +81,7 @@ void bb_totals_deinit(struct bb_totals *totals)
     for (int table = 0; table < BB_TOTAL_COUNT; table++)
         bb_map_free(&totals->sums[table]);
     bb_map_free(&totals->occupancies);
+    bb_step_sums_deinit(&totals->steps);
 }
 
 void bb_totals_begin(struct bb_totals *totals, int64_t end)
@@ -151,14 +154,16 @@ static void add(struct bb_totals *totals, enum bb_total table, struct sum amount
     sum->real += tables[table].has_extremes ? (double)ns * (double)ns : amount.real;
 }
 
-static void add_inside_wall(struct bb_totals *totals, enum bb_total table, struct sum_key key,
-                            const struct bb_segment *segment)
+/* Returns the part of the segment that was added. */
+static struct bb_segment add_inside_wall(struct bb_totals *totals, enum bb_total table,
+                                         struct sum_key key, const struct bb_segment *segment)
 {
-    int64_t start = BB_MAX(totals->start, totals->wall_start);
-    int64_t end = BB_MIN(totals->end, totals->wall_end);
-    int64_t ns = BB_MIN(segment->end, end) - BB_MAX(segment->start, start);
-    if (ns > 0)
-        add(totals, table, (struct sum){ .key = key, .values = { ns } });
+    struct bb_segment part = *segment;
+    part.start = BB_MAX(part.start, BB_MAX(totals->start, totals->wall_start));
+    part.end = BB_MIN(part.end, BB_MIN(totals->end, totals->wall_end));
+    if (part.start < part.end)
+        add(totals, table, (struct sum){ .key = key, .values = { part.end - part.start } });
+    return part;
 }
 
 void bb_totals_add_thread(struct bb_totals *totals, uint32_t thread,
@@ -179,7 +184,9 @@ void bb_totals_add_path(struct bb_totals *totals, uint32_t thread, const struct 
 {
     struct sum_key key = { { thread, segment->stack, segment->scope, segment->cause, waiter_stack,
                              operation } };
-    add_inside_wall(totals, BB_TOTAL_PATH, key, segment);
+    struct bb_segment part = add_inside_wall(totals, BB_TOTAL_PATH, key, segment);
+    if (part.start < part.end)
+        bb_step_sums_add(&totals->steps, thread, &part, waiter_stack, operation);
 }
 
 void bb_totals_add_wait(struct bb_totals *totals, uint32_t waiter, const struct bb_segment *wait,
@@ -255,9 +262,11 @@ void bb_totals_add_kernel(struct bb_totals *totals, const struct bb_work *work,
         (struct sum){ .key = key, .values = { work->end - work->start, 1 } });
 }
 
-void bb_totals_add_visit(struct bb_totals *totals, uint32_t thread, uint32_t scope, int64_t ns)
+void bb_totals_add_visit(struct bb_totals *totals, uint32_t thread, uint32_t scope, int64_t calls,
+                         int64_t ns)
 {
-    add(totals, BB_TOTAL_SCOPE, (struct sum){ .key = { { thread, scope } }, .values = { ns, 1 } });
+    add(totals, BB_TOTAL_SCOPE,
+        (struct sum){ .key = { { thread, scope } }, .values = { ns, calls } });
 }
 
 void bb_totals_add_amount(struct bb_totals *totals, uint32_t thread, const struct bb_amount *amount)
@@ -266,4 +275,12 @@ void bb_totals_add_amount(struct bb_totals *totals, uint32_t thread, const struc
                              amount->operation } };
     add(totals, BB_TOTAL_AMOUNT,
         (struct sum){ .key = key, .values = { 1 }, .real = amount->value });
+}
+
+void bb_totals_add_step(struct bb_totals *totals, uint32_t group, const struct bb_path_key *key,
+                        int64_t ns)
+{
+    struct sum_key columns = { { group, key->thread, key->stack, key->cause, key->waiter_stack,
+                                 key->operation } };
+    add(totals, BB_TOTAL_STEP, (struct sum){ .key = columns, .values = { ns } });
 }

@@ -3,6 +3,7 @@
 
 #include "profile/catalog.h"
 #include "reduce/jobs.h"
+#include "reduce/steps.h"
 
 enum bb_total {
     BB_TOTAL_THREAD,
@@ -14,6 +15,7 @@ enum bb_total {
     BB_TOTAL_SCOPE,
     BB_TOTAL_IDLE,
     BB_TOTAL_AMOUNT,
+    BB_TOTAL_STEP,
     BB_TOTAL_COUNT,
 };
 
@@ -22,6 +24,7 @@ struct bb_totals {
     struct bb_writer *writer;
     struct bb_map sums[BB_TOTAL_COUNT];
     struct bb_map occupancies;
+    struct bb_step_sums steps;
     int64_t start, end; /* The stretch that is being settled. */
     int64_t wall_start, wall_end;
     int64_t window, window_start;
@@ -55,6 +58,14 @@ void bb_totals_add_call(struct bb_totals *totals, uint32_t thread, const struct 
 void bb_totals_add_job(struct bb_totals *totals, const struct bb_job *job);
 void bb_totals_add_kernel(struct bb_totals *totals, const struct bb_work *work,
                           enum bb_company company);
-void bb_totals_add_visit(struct bb_totals *totals, uint32_t thread, uint32_t scope, int64_t ns);
+void bb_totals_add_visit(struct bb_totals *totals, uint32_t thread, uint32_t scope, int64_t calls,
+                         int64_t ns);
 void bb_totals_add_amount(struct bb_totals *totals, uint32_t thread,
                           const struct bb_amount *amount);
+
+struct bb_path_key {
+    uint32_t thread, stack, cause, waiter_stack, operation;
+};
+
+void bb_totals_add_step(struct bb_totals *totals, uint32_t group, const struct bb_path_key *key,
+                        int64_t ns);

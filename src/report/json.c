@@ -1,8 +1,8 @@
 #include "report/json.h"
 
-#include "analysis/steps.h"
 #include "analysis/tables.h"
 #include "report/json_gpu.h"
+#include "report/json_model.h"
 
 #include <math.h>
 
@@ -135,20 +135,6 @@ static void put_processes(const struct bb_json *json)
     bb_vec_free(&threads);
 }
 
-static void put_steps(const struct bb_json *json)
-{
-    struct bb_steps steps = bb_steps_summarize(json->profile, json->analysis->ranks.shown);
-    if (steps.count == 0) {
-        bb_json_null(json, "steps");
-        return;
-    }
-    bb_json_object(json, "steps");
-    bb_json_integer(json, "count", steps.count);
-    bb_json_integer(json, "median_ns", steps.median_ns);
-    bb_json_integer(json, "p95_ns", steps.p95_ns);
-    bb_json_end_object(json);
-}
-
 static void put_memory(const struct bb_json *json)
 {
     bb_id allocated = bb_profile_metric(json->profile, BB_METRIC_GPU_ALLOCATED);
@@ -213,9 +199,7 @@ void bb_json_write(FILE *out, const struct bb_analysis *analysis)
     put_functions(&json);
     put_lines(&json);
     put_processes(&json);
-    bb_json_null(&json, "phases");
-    put_steps(&json);
-    bb_json_write_scopes(&json);
+    bb_json_write_model(&json);
     put_memory(&json);
     bb_json_null(&json, "flops");
     bb_json_write_gpu(&json);

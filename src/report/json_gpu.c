@@ -1,7 +1,5 @@
 #include "report/json_gpu.h"
 
-#include "analysis/scopes.h"
-
 #include <math.h>
 
 static void put_spread(const struct bb_json *json, const struct bb_work_sum *sum)
@@ -43,9 +41,8 @@ static void put_device_work(const struct bb_json *json, const struct bb_work_sum
     bb_json_text(json, "occupancy_limit", facts->limit);
 }
 
-/* For a line or a scope. */
-static void put_both_sides(const struct bb_json *json, const struct bb_work_sum *device,
-                           bb_id operation, const struct bb_work_sum *api)
+void bb_json_both_sides(const struct bb_json *json, const struct bb_work_sum *device,
+                        bb_id operation, const struct bb_work_sum *api)
 {
     bb_json_object(json, "device");
     bb_json_text(json, "largest",
@@ -156,7 +153,7 @@ static void put_launching_lines(const struct bb_json *json)
     bb_each(line, &lines) {
         bb_json_object(json, NULL);
         bb_json_frame(json, line->id);
-        put_both_sides(json, &line->device, line->operation, &line->api);
+        bb_json_both_sides(json, &line->device, line->operation, &line->api);
         bb_json_end_object(json);
     }
     bb_json_end_list(json);
@@ -254,49 +251,4 @@ void bb_json_write_gpu(const struct bb_json *json)
     put_streams(json);
     put_launching_lines(json);
     bb_json_end_object(json);
-}
-
-static void put_layer(const struct bb_json *json, const struct bb_scope_total *layer)
-{
-    bb_json_text(json, "type", layer->type);
-    bb_json_integer(json, "forward_ns", layer->host_ns);
-    static const char *const unmeasured[] = { "backward_ns",    "parameters",   "forward_flops",
-                                              "backward_flops", "input_shapes", "output_shapes" };
-    for (size_t i = 0; i < BB_COUNT(unmeasured); i++)
-        bb_json_null(json, unmeasured[i]);
-}
-
-static void put_scopes(const struct bb_json *json, const char *key, enum bb_scope_kind kind)
-{
-    bool has_gpu = json->analysis->gpu.work.count > 0;
-    bb_scope_totals totals = bb_scope_totals_find(json->profile, kind);
-    if (totals.count == 0) {
-        bb_json_null(json, key);
-        return;
-    }
-    bb_json_list(json, key);
-    bb_each(total, &totals) {
-        bb_json_object(json, NULL);
-        bb_json_text(json, "name", total->name);
-        bb_json_integer(json, "calls", total->calls);
-        if (kind == BB_SCOPE_LAYER) {
-            put_layer(json, total);
-        } else {
-            bb_json_integer(json, "host_ns", total->host_ns);
-            bb_json_rounded(json, "flops", total->flops);
-        }
-        bb_json_integer(json, "gpu_ns", has_gpu ? total->device.ns : BB_UNKNOWN);
-        if (has_gpu)
-            put_both_sides(json, &total->device, total->operation, &total->api);
-        bb_json_end_object(json);
-    }
-    bb_json_end_list(json);
-    bb_scope_totals_free(&totals);
-}
-
-void bb_json_write_scopes(const struct bb_json *json)
-{
-    put_scopes(json, "layers", BB_SCOPE_LAYER);
-    put_scopes(json, "operators", BB_SCOPE_OPERATOR);
-    put_scopes(json, "ranges", BB_SCOPE_RANGE);
 }

@@ -4,4 +4,7 @@
 #include "report/json_writer.h"
 
 void bb_json_write_gpu(const struct bb_json *json);
-void bb_json_write_scopes(const struct bb_json *json);
+
+/* The keys `device` and `api` of a line or a scope. `operation` took most of the former. */
+void bb_json_both_sides(const struct bb_json *json, const struct bb_work_sum *device,
+                        bb_id operation, const struct bb_work_sum *api);

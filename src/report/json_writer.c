@@ -51,6 +51,13 @@ void bb_json_real(const struct bb_json *json, const char *key, double value)
         yajl_gen_null(json->generator);
 }
 
+void bb_json_verbatim(const struct bb_json *json, const char *key, const char *text)
+{
+    BB_AUTO_FREE char *valid = bb_text_valid(text ? text : "null");
+    put_string(json, key);
+    yajl_gen_number(json->generator, valid, strlen(valid));
+}
+
 void bb_json_flag(const struct bb_json *json, const char *key, bool value)
 {
     put_string(json, key);

@@ -29,6 +29,9 @@ void bb_json_rounded(const struct bb_json *json, const char *key, double value);
 void bb_json_real(const struct bb_json *json, const char *key, double value);
 void bb_json_flag(const struct bb_json *json, const char *key, bool value);
 
+/* `text` is JSON already, or NULL. */
+void bb_json_verbatim(const struct bb_json *json, const char *key, const char *text);
+
 void bb_json_causes(const struct bb_json *json, const char *key, const struct bb_causes *causes);
 
 /* The keys `file` and `line`, and for a frame `function`. */

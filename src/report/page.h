@@ -46,6 +46,17 @@ static inline void bb_page_title(const struct bb_page *page, const char *text)
     bb_screen_paragraph(page->screen, BB_BOLD, "", text);
 }
 
+/* If the profile lacks what a view shows, says so, with the notes that may tell why. */
+static inline bool bb_page_says_none(const struct bb_page *page, bool is_empty, const char *what)
+{
+    if (!is_empty)
+        return false;
+    bb_screen_paragraph(page->screen, NULL, "", bb_say("The profile holds no %s.", what).text);
+    bb_each(note, &page->analysis->notes)
+        bb_screen_paragraph(page->screen, NULL, "Note: ", *note);
+    return true;
+}
+
 static inline void bb_page_end_table(const struct bb_page *page, size_t count)
 {
     if (count > page->rows)

@@ -1,9 +1,9 @@
 #include "report/summary.h"
 
-#include "analysis/steps.h"
 #include "analysis/wording.h"
 #include "base/command.h"
 #include "report/place.h"
+#include "report/views_model.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -27,40 +27,53 @@ struct summary {
     const struct bb_analysis *analysis;
     const char *path;
     bool is_new;
+    struct bb_phrase heaviest_layer;
     struct layout layout;
 };
 
-static void write_extent(const struct summary *summary)
+static void write_sentence(const struct summary *summary, struct bb_phrase sentence)
 {
-    const struct bb_analysis *analysis = summary->analysis;
-    struct bb_steps steps = bb_steps_summarize(&analysis->profile, analysis->ranks.shown);
-    struct bb_phrase text = { "" };
-    if (steps.count > 1)
-        text = bb_say("That is %s steps, with a median of %s. ", bb_say_count(steps.count).text,
-                      bb_say_time(steps.median_ns).text);
-    bb_each(rank, &analysis->ranks.rows)
-        if (rank->run == analysis->ranks.shown)
-            text = bb_say(
-                "%sThis is the longest of %zu recordings%s.", text.text, analysis->ranks.rows.count,
+    if (*sentence.text)
+        bb_screen_paragraph(summary->screen, NULL, "", sentence.text);
+}
+
+static struct bb_phrase say_rank(const struct bb_ranks *ranks)
+{
+    bb_each(rank, &ranks->rows)
+        if (rank->run == ranks->shown)
+            return bb_say(
+                "This is the longest of %zu recordings%s.", ranks->rows.count,
                 rank->number == BB_UNKNOWN ? "" : bb_say(", rank %" PRId64, rank->number).text);
-    if (*text.text)
-        bb_screen_paragraph(summary->screen, NULL, "", text.text);
+    return (struct bb_phrase){ "" };
+}
+
+static struct bb_phrase say_aside(const struct bb_analysis *analysis)
+{
+    const struct bb_verdict *verdict = &analysis->verdict;
+    if (verdict->part == BB_JUDGES_ALL)
+        return (struct bb_phrase){ "" };
+    struct bb_phrase place = bb_say_place(&analysis->profile, verdict->aside_frame);
+    return bb_say("%s and exit took another %s%s%s.",
+                  verdict->part == BB_JUDGES_STEPS ? "Start-up, warm-up" : "Imports, start-up",
+                  bb_say_time(bb_causes_sum(&verdict->aside)).text,
+                  verdict->aside_frame ? ", led by " : "", verdict->aside_frame ? place.text : "");
+}
+
+/* Whether the model's own work is most of what is judged. */
+static bool layers_matter(const struct bb_analysis *analysis)
+{
+    const struct bb_layers *layers = &analysis->layers;
+    return bb_layer_cost(layers, layers->by_id.items) > analysis->verdict.ns / 2;
 }
 
 static void write_verdict(const struct summary *summary)
 {
     const struct bb_analysis *analysis = summary->analysis;
-    const struct bb_verdict *verdict = &analysis->verdict;
     bb_screen_paragraph(summary->screen, BB_BOLD, "", analysis->headline);
-    write_extent(summary);
-    if (!verdict->sets_startup_aside)
-        return;
-    struct bb_phrase text = bb_say("Imports, start-up and exit took another %s",
-                                   bb_say_time(bb_causes_sum(&verdict->startup)).text);
-    if (verdict->startup_frame)
-        text = bb_say("%s, led by %s", text.text,
-                      bb_say_place(&analysis->profile, verdict->startup_frame).text);
-    bb_screen_paragraph(summary->screen, NULL, "", bb_say("%s.", text.text).text);
+    write_sentence(summary, say_rank(&analysis->ranks));
+    write_sentence(summary, bb_say_steps(&analysis->steps));
+    write_sentence(summary, summary->heaviest_layer);
+    write_sentence(summary, say_aside(analysis));
 }
 
 static void write_row(const struct summary *summary, const struct bb_hotspot *hotspot, int64_t ns,
@@ -148,6 +161,8 @@ static struct bb_phrase say_ending(const struct bb_run_row *run)
 
 static const char *next_view(const struct bb_analysis *analysis)
 {
+    if (layers_matter(analysis))
+        return "layer";
     if (analysis->verdict.cause == BB_CAUSE_GPU && analysis->gpu.work.count > 0)
         return analysis->profile.scopes.count > 1 && bb_analysis_run(analysis)->is_imported
                    ? "operator"
@@ -211,6 +226,8 @@ void bb_summary_write(struct bb_screen *screen, const struct bb_analysis *analys
         { 5, 0, 2, 2 }, { 5, 0, 1, 2 }, { 4, 0, 1, 1 },
     };
     struct summary summary = { .analysis = analysis, .path = path, .is_new = is_new };
+    if (layers_matter(analysis))
+        summary.heaviest_layer = bb_say_heaviest_layer(analysis);
     for (size_t i = 0; i < BB_COUNT(layouts); i++) {
         struct bb_screen trial = { .width = screen->width };
         summary.screen = &trial;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "report/place.h"
 #include "report/views_gpu.h"
+#include "report/views_model.h"
 
 #include <inttypes.h>
 
@@ -179,8 +180,9 @@ const struct bb_view bb_views[] = {
     { "kernel", "kernels, copies and fills, by their time on the GPU", bb_view_kernels },
     { "api", "CUDA calls, by their time on the host", bb_view_api },
     { "launch", "your lines, by the GPU work that they launched", bb_view_launches },
-    { "operator", "an imported trace's operators", bb_view_operators },
-    { "layer", "an imported trace's modules", bb_view_layers },
-    { "range", "NVTX and record_function ranges", bb_view_ranges },
+    { "layer", "a model's layers as a tree, forward and backward", bb_view_layers },
+    { "operator", "PyTorch's operators", bb_view_operators },
+    { "step", "phases, spread, and what slowed the slow steps", bb_view_steps },
+    { "range", "regions, and NVTX and record_function ranges", bb_view_ranges },
     { 0 },
 };

@@ -20,16 +20,6 @@ static void append(struct bb_phrase *details, struct bb_phrase more)
     *details = bb_say("%s%s%s", details->text, *details->text ? "; " : "", more.text);
 }
 
-static bool says_none(const struct bb_page *page, bool is_empty, const char *what)
-{
-    if (!is_empty)
-        return false;
-    bb_screen_paragraph(page->screen, NULL, "", bb_say("The profile holds no %s.", what).text);
-    bb_each(note, &page->analysis->notes)
-        bb_screen_paragraph(page->screen, NULL, "Note: ", *note);
-    return true;
-}
-
 static struct bb_phrase say_device(const struct bb_profile *profile, bb_id id)
 {
     const struct bb_device_row *device = &profile->devices.items[id];
@@ -88,7 +78,7 @@ static struct bb_phrase say_idle_reasons(const struct bb_device_facts *facts)
 
 void bb_view_devices(const struct bb_page *page)
 {
-    if (says_none(page, page->analysis->gpu.work.count == 0, "GPU work"))
+    if (bb_page_says_none(page, page->analysis->gpu.work.count == 0, "GPU work"))
         return;
     size_t shown = 0;
     for (bb_id id = 1; id < (bb_id)page->profile->devices.count; id++) {
@@ -143,7 +133,7 @@ static void put_streams_of(const struct bb_page *page, bb_id device)
 void bb_view_streams(const struct bb_page *page)
 {
     const struct bb_gpu_analysis *gpu = &page->analysis->gpu;
-    if (says_none(page, gpu->work.count == 0, "GPU work"))
+    if (bb_page_says_none(page, gpu->work.count == 0, "GPU work"))
         return;
     for (bb_id id = 1; id < (bb_id)page->profile->devices.count; id++) {
         if (!gpu->devices[id].has_run)
@@ -221,7 +211,7 @@ static void put_details(const struct bb_page *page, const struct bb_phrase *deta
 void bb_view_kernels(const struct bb_page *page)
 {
     const bb_work_totals *totals = &page->analysis->gpu.work;
-    if (says_none(page, totals->count == 0, "GPU work"))
+    if (bb_page_says_none(page, totals->count == 0, "GPU work"))
         return;
     bb_page_title(page, "Kernels, copies and fills: time on the GPU");
     put_work_headings(page, "total", "name");
@@ -249,7 +239,7 @@ void bb_view_kernels(const struct bb_page *page)
 void bb_view_api(const struct bb_page *page)
 {
     const bb_work_totals *totals = &page->analysis->gpu.api;
-    if (says_none(page, totals->count == 0, "GPU work"))
+    if (bb_page_says_none(page, totals->count == 0, "GPU work"))
         return;
     bb_page_title(page, "API calls: time on the host, waits included");
     put_work_headings(page, "total", "name, and where it was mostly called");
@@ -279,7 +269,7 @@ static void append_both_sides(const struct bb_page *page, struct bb_phrase *deta
 
 void bb_view_launches(const struct bb_page *page)
 {
-    if (says_none(page, !page->analysis->gpu.is_measured, "GPU work"))
+    if (bb_page_says_none(page, !page->analysis->gpu.is_measured, "GPU work"))
         return;
     bb_work_totals lines = bb_work_by_line(page->profile, page->analysis->sites);
     bb_page_title(page, "Lines: the GPU work that each launched");
@@ -302,16 +292,19 @@ static void write_scopes(const struct bb_page *page, enum bb_scope_kind kind, co
                          const char *title)
 {
     bb_scope_totals totals = bb_scope_totals_find(page->profile, kind);
-    if (says_none(page, totals.count == 0, what))
+    if (bb_page_says_none(page, totals.count == 0, what))
         return;
+    bool has_gpu = page->analysis->gpu.work.count > 0;
     bb_page_title(page, title);
-    bb_page_heading(page, BB_TIME_WIDTH, "GPU");
+    if (has_gpu)
+        bb_page_heading(page, BB_TIME_WIDTH, "GPU");
     bb_page_heading(page, BB_TIME_WIDTH, "host");
     bb_page_heading(page, BB_COUNT_WIDTH, "calls");
     bb_page_end_row(page, BB_DIM, "name");
     for (size_t i = 0; i < BB_MIN(page->rows, totals.count); i++) {
         const struct bb_scope_total *total = &totals.items[i];
-        bb_page_time(page, total->device.ns);
+        if (has_gpu)
+            bb_page_time(page, total->device.ns);
         bb_page_time(page, total->host_ns);
         bb_page_count(page, total->calls);
         bb_screen_gap(page->screen, 2);
@@ -323,19 +316,15 @@ static void write_scopes(const struct bb_page *page, enum bb_scope_kind kind, co
         put_details(page, &details);
     }
     bb_page_end_table(page, totals.count);
-    bb_scope_totals_free(&totals);
+    bb_vec_free(&totals);
 }
 
 void bb_view_operators(const struct bb_page *page)
 {
-    write_scopes(page, BB_SCOPE_OPERATOR, "operators; an imported PyTorch trace does",
-                 "Operators: the GPU work that each launched itself, and its time on the host");
-}
-
-void bb_view_layers(const struct bb_page *page)
-{
-    write_scopes(page, BB_SCOPE_LAYER, "layers; a PyTorch trace made with_stack does",
-                 "Layers, each with those inside it");
+    write_scopes(page, BB_SCOPE_OPERATOR, "operators, which PyTorch has",
+                 page->analysis->gpu.work.count > 0
+                     ? "Operators: the GPU work that each launched itself, and its time on the host"
+                     : "Operators, each with those that it calls");
 }
 
 void bb_view_ranges(const struct bb_page *page)

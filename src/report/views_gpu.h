@@ -9,5 +9,4 @@ void bb_view_kernels(const struct bb_page *page);
 void bb_view_api(const struct bb_page *page);
 void bb_view_launches(const struct bb_page *page);
 void bb_view_operators(const struct bb_page *page);
-void bb_view_layers(const struct bb_page *page);
 void bb_view_ranges(const struct bb_page *page);

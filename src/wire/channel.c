@@ -9,6 +9,7 @@
 #define FIELD_COUNT (sizeof(struct bb_invitation) / sizeof(uint64_t))
 
 _Static_assert(sizeof(struct bb_channel_header) <= BB_PAGE_SIZE, "the header has one page");
+_Static_assert(BB_CHANNEL_RING_OFFSET % BB_PAGE_SIZE == 0, "the ring is mapped by itself");
 
 void bb_invitation_format(const struct bb_invitation *invitation,
                           char text[BB_INVITATION_TEXT_SIZE])
@@ -50,13 +51,15 @@ bool bb_channel_map(int fd, uint64_t ring_size, struct bb_channel *out)
     char *start = mmap(NULL, file_size + ring_size, access, MAP_SHARED, fd, 0);
     if (start == MAP_FAILED)
         return false;
-    if (mmap(start + file_size, ring_size, access, MAP_SHARED | MAP_FIXED, fd, BB_PAGE_SIZE) ==
-        MAP_FAILED) {
+    if (mmap(start + file_size, ring_size, access, MAP_SHARED | MAP_FIXED, fd,
+             BB_CHANNEL_RING_OFFSET) == MAP_FAILED) {
         munmap(start, file_size + ring_size);
         return false;
     }
     struct bb_channel_header *header = (void *)start;
-    *out = (struct bb_channel){ header, { &header->cursors, start + BB_PAGE_SIZE, ring_size } };
+    *out = (struct bb_channel){ header,
+                                (void *)(start + BB_PAGE_SIZE),
+                                { &header->cursors, start + BB_CHANNEL_RING_OFFSET, ring_size } };
     return true;
 }
 

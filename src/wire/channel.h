@@ -1,13 +1,14 @@
 /* How an agent finds the recorder, and the memory that they then share.
  *
- * The agent makes a memfd of one header page and a ring, sends it over an abstract Unix socket,
- * and closes both descriptors: the program may close or count its own as it likes, and nothing is
- * left in any file system. */
+ * The agent makes a memfd of one header page, the table of scopes and a ring, sends it over an
+ * abstract Unix socket, and closes both descriptors: the program may close or count its own as it
+ * likes, and nothing is left in any file system. */
 #pragma once
 
 #include "base/cpu.h"
 #include "cpython/interpreter.h"
 #include "wire/ring.h"
+#include "wire/scopes.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -53,6 +54,7 @@ enum bb_loss {
 
 struct bb_channel_header {
     struct bb_ring_cursors cursors;
+    struct bb_node_cursors nodes;
     _Atomic uint64_t lost[BB_LOSS_COUNT];
     _Atomic uint64_t sampling_ns; /* Spent in the signal handler. */
     _Atomic bool closed;          /* Set by the recorder: stop sampling. */
@@ -63,12 +65,15 @@ struct bb_channel_header {
 
 struct bb_channel {
     struct bb_channel_header *header; /* NULL if nothing is mapped. */
+    struct bb_node_table *table;
     struct bb_ring ring;
 };
 
+#define BB_CHANNEL_RING_OFFSET (BB_PAGE_SIZE + sizeof(struct bb_node_table))
+
 static inline uint64_t bb_channel_file_size(uint64_t ring_size)
 {
-    return BB_PAGE_SIZE + ring_size;
+    return BB_CHANNEL_RING_OFFSET + ring_size;
 }
 
 /* The mapping outlives `fd`, until bb_channel_unmap(). On failure *out is untouched. */

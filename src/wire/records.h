@@ -8,6 +8,7 @@
 #include "base/cpu.h"
 #include "base/gpu.h"
 #include "cpython/frames.h"
+#include "wire/scopes.h"
 
 #include <stdint.h>
 
@@ -33,6 +34,7 @@ enum bb_record_type {
     BB_RECORD_CUDA_END,   /* No payload: all work has been sent, or counted as lost. */
     BB_RECORD_RANGE,      /* bb_wire_range and its text: it began. */
     BB_RECORD_RANGE_END,  /* bb_wire_range */
+    BB_RECORD_STEP,       /* bb_wire_step */
     BB_RECORD_TYPE_COUNT,
 };
 
@@ -109,6 +111,7 @@ struct bb_wire_stream {
 struct bb_wire_call {
     int64_t start, end;
     uint64_t name;
+    struct bb_wire_position position;
     uint32_t tid;
     uint32_t correlation;
     uint16_t caller;
@@ -160,4 +163,19 @@ struct bb_wire_range {
     uint64_t id; /* Of one that any thread may end. 0 for one that nests on its thread. */
     uint32_t tid;
     uint16_t domain, depth;
+};
+
+/* What shows that a step has ended. Only the surest sign that a program gives counts. */
+enum bb_step_sign {
+    BB_STEP_BEGINNING, /* No end: a model, loader or region has started work for the first time. */
+    BB_STEP_MODEL,     /* A model has returned. */
+    BB_STEP_OPTIMIZER, /* An optimizer, or a framework's own training step, has. */
+    BB_STEP_MARKED,    /* The program says so. */
+    BB_STEP_SIGN_COUNT,
+};
+
+struct bb_wire_step {
+    int64_t time;
+    uint32_t tid;
+    uint32_t sign; /* enum bb_step_sign */
 };

@@ -9,6 +9,7 @@
 #include "agent/cuda/note.h"
 #include "agent/cuda/streams.h"
 #include "agent/link.h"
+#include "agent/model/scopes.h"
 #include "agent/python.h"
 #include "agent/thread.h"
 #include "base/clock.h"
@@ -70,6 +71,7 @@ static bool send_current(enum bb_record_type type, const CUpti_CallbackData *dat
         .start = current.start,
         .end = end,
         .name = name,
+        .position = bb_scope_position(),
         .tid = bb_caller_tid(),
         .correlation = current.correlation,
         .caller = current.caller,

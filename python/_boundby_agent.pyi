@@ -1,0 +1,36 @@
+"""What the agent offers to adapters, from src/agent/model/bindings.c.
+
+A token is any object that stays alive, and is used for nothing else, until its scope is left.
+Nothing here raises, given arguments of these types. Texts must be valid Unicode.
+"""
+
+def define_layer(parent: int, name: str, type: str, is_model: bool, /) -> int:
+    """The number of the layer of that name in `parent`, or 0 if there is no room for it.
+
+    A root's parent is 0. A model's call outside any other layer is a sign of a step.
+    """
+
+def describe_layer(layer: int, details: str, /) -> int:
+    """Replaces the layer's details, a JSON object of under 2 KiB; see docs/profile.md."""
+
+def enter_layer(token: object, layer: int, /) -> int:
+    """False if it was not entered, and so must not be left."""
+
+def enter_range(token: object, name: str, /) -> int: ...
+def leave(token: object, /) -> int:
+    """Also leaves what the thread has entered since. A token that is not open is ignored."""
+
+def begin_work(model: object, /) -> int:
+    """The first step starts at the first such call, layer or range."""
+
+def end_model_step(model: object, /) -> int:
+    """Of these three signs of a step's end, only the latest kind that a program gives counts."""
+
+def end_optimizer_step(optimizer: object, /) -> int: ...
+def end_marked_step() -> int: ...
+def watch_operators() -> int:
+    """Times PyTorch's operators and ranges. False if this PyTorch does not allow it."""
+
+def unwatch_operators() -> int: ...
+def note(sentence: str, /) -> int:
+    """Tells the user what the profile lacks."""

@@ -1,0 +1,74 @@
+"""Runs functions as modules are imported."""
+
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+
+class _NotifyingLoader:
+    """Stands in for a loader until the module runs, which then sees only its own."""
+
+    def __init__(self, spec: ModuleSpec, notify: Callable[[ModuleType], None]) -> None:
+        self._spec = spec
+        self._loader: Any = spec.loader
+        self._notify = notify
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._spec.loader = module.__loader__ = self._loader
+        self._loader.exec_module(module)
+        self._notify(module)
+
+
+class ImportWatcher:
+    """A finder that finds nothing itself. It watches for as long as it is entered."""
+
+    def __init__(self) -> None:
+        self._before: dict[str, Callable[[], None]] = {}
+        self._after: dict[str, Callable[[ModuleType], None]] = {}
+
+    def __enter__(self) -> "ImportWatcher":
+        # A new list, since another thread may be going through the old one.
+        sys.meta_path = [self, *sys.meta_path]
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._after.clear()
+        with suppress(ValueError):
+            sys.meta_path.remove(self)
+
+    def before(self, name: str, action: Callable[[], None]) -> None:
+        """Acts when the module is first looked for, or now if that is past."""
+        if name in sys.modules:
+            action()
+        else:
+            self._before[name] = action
+
+    def after(self, name: str, action: Callable[[ModuleType], None]) -> None:
+        """Acts once the module has run, or now if it has begun to."""
+        if name in sys.modules:
+            action(sys.modules[name])
+        else:
+            self._after[name] = action
+
+    def _notify(self, module: ModuleType) -> None:
+        if action := self._after.pop(module.__name__, None):
+            action(module)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if action := self._before.pop(name, None):
+            action()
+        if name not in self._after:
+            return None
+        others = (each for each in sys.meta_path if each is not self and hasattr(each, "find_spec"))
+        spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
+        if spec and spec.loader:
+            spec.loader = _NotifyingLoader(spec, self._notify)  # type: ignore[assignment]
+        return spec

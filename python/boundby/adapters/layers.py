@@ -1,0 +1,159 @@
+"""Names a framework's layers by their paths in a model, and describes them to the agent."""
+
+import json
+import weakref
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, islice
+from math import prod
+from typing import Any, NamedTuple
+
+import _boundby_agent as agent
+
+MOST_TENSORS = 16
+DEEPEST_CONTAINER = 4
+DESCRIPTION_GROWTH = 8
+
+
+class Tensor(NamedTuple):
+    """What is known of one, without a reference to it. An unknown size is None."""
+
+    shape: list[int | None]
+    dtype: str
+    bytes: int
+    has_gradient: bool = False
+
+
+class Framework:
+    """How to look into one framework's layers."""
+
+    def children(self, layer: Any) -> Mapping[str, Any]:
+        raise NotImplementedError
+
+    def parameters(self, layer: Any) -> list[Tensor]:
+        """Its children's too, and each shared one once."""
+        raise NotImplementedError
+
+    def tensor(self, value: object) -> Tensor | None:
+        """None if the value is not a tensor."""
+        raise NotImplementedError
+
+    def unwrap(self, layer: Any) -> Any:
+        """The layer whose name it goes by, if it is only a wrapper; else itself."""
+        return layer
+
+
+@dataclass(slots=True)
+class Known:
+    number: int
+    reference: weakref.ref[Any]  # Its callback drops this entry.
+    calls_until_description: int = 0
+    interval: int = 1
+    activation_bytes: int = -1
+
+
+def _text(name: str) -> str:
+    return name.encode(errors="backslashreplace").decode()
+
+
+class Layers:
+    """Keeps no layer alive, and sets no attribute on any."""
+
+    def __init__(self, framework: Framework) -> None:
+        self.known: dict[int, Known] = {}  # By id(), since layers need not be hashable.
+        self._framework = framework
+        self._owners: dict[int, tuple[weakref.ref[Any], weakref.ref[Any]]] = {}
+        self._models: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+
+    def adopt(self, owner: Any, child: Any) -> None:
+        """Notes that `child` is a part of `owner`, which may never be called itself."""
+        if self._owner(child) is None:
+            watch = weakref.ref(child, partial(self._owners.pop, id(child)))
+            self._owners[id(child)] = weakref.ref(owner), watch
+
+    def _owner(self, layer: Any) -> Any:
+        entry = self._owners.get(id(layer))
+        return entry[0]() if entry else None
+
+    def _root(self, layer: Any) -> Any:
+        """The outermost layer that still holds it, short of one that is known."""
+        seen = {id(layer)}
+        while (owner := self._owner(layer)) is not None and id(owner) not in seen:
+            if not any(each is layer for each in self._framework.children(owner).values()):
+                break
+            layer = owner
+            if id(owner) in self.known:
+                break
+            seen.add(id(owner))
+        return layer
+
+    def _model_name(self, model: Any) -> str:
+        """A second model of one class is "Net#2", for as long as the first one lives."""
+        kind = type(model).__name__
+        names = (f"{kind}#{number}" if number > 1 else kind for number in count(1))
+        name = next(each for each in names if each not in self._models)
+        self._models[name] = model
+        return name
+
+    def _remember(self, layer: Any, number: int) -> None:
+        self.known[id(layer)] = Known(
+            number, weakref.ref(layer, partial(self.known.pop, id(layer)))
+        )
+
+    def _define(self, layer: Any, parent: int = 0, name: str | None = None) -> None:
+        """Defines it and all that is in it. One that is shared keeps the first of its paths."""
+        inner = self._framework.unwrap(layer)
+        if inner is not layer:
+            if id(inner) not in self.known:
+                self._define(inner, parent, name)
+            self._remember(layer, self.known[id(inner)].number)
+            return
+        if id(layer) not in self.known:
+            details = self._count_parameters(layer)
+            is_model = bool(details["parameters"])
+            kind = type(layer).__name__
+            name = name or (self._model_name(layer) if is_model else kind)
+            number = agent.define_layer(parent, _text(name), _text(kind), is_model)
+            agent.describe_layer(number, json.dumps(details))
+            self._remember(layer, number)
+        for child_name, child in self._framework.children(layer).items():
+            if child is not None and id(child) not in self.known:
+                self._define(child, self.known[id(layer)].number, child_name)
+
+    def meet(self, layer: Any) -> Known:
+        """Defines a layer at its first call, with the whole model that it is in."""
+        self._define(self._root(layer))
+        if id(layer) not in self.known:
+            self._define(layer)
+        return self.known[id(layer)]
+
+    def _count_parameters(self, layer: Any) -> dict[str, Any]:
+        parameters = self._framework.parameters(layer)
+        return {
+            "parameters": sum(prod(size or 0 for size in each.shape) for each in parameters),
+            "parameter_bytes": sum(each.bytes for each in parameters),
+            "gradient_bytes": sum(each.bytes for each in parameters if each.has_gradient),
+        }
+
+    def _tensors(self, value: object, depth: int = 0) -> Iterator[Tensor]:
+        if tensor := self._framework.tensor(value):
+            yield tensor
+        elif isinstance(value, (tuple, list, dict)) and depth < DEEPEST_CONTAINER:
+            for each in islice(value.values() if isinstance(value, dict) else value, 256):
+                yield from self._tensors(each, depth + 1)
+
+    def describe(self, layer: Any, known: Known, inputs: object, outputs: object) -> None:
+        """Looks at ever fewer calls, and keeps the one with the largest outputs."""
+        known.calls_until_description = known.interval - 1
+        known.interval *= DESCRIPTION_GROWTH
+        results = list(self._tensors(outputs))
+        activation_bytes = sum(each.bytes for each in results)
+        if activation_bytes <= known.activation_bytes:
+            return
+        known.activation_bytes = activation_bytes
+        details = {**self._count_parameters(layer), "activation_bytes": activation_bytes}
+        for side, tensors in ("input", list(self._tensors(inputs))), ("output", results):
+            details[f"{side}_shapes"] = [each.shape for each in tensors[:MOST_TENSORS]]
+            details[f"{side}_dtypes"] = [each.dtype for each in tensors[:MOST_TENSORS]]
+        agent.describe_layer(known.number, json.dumps(details, separators=(",", ":")))

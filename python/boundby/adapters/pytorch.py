@@ -1,0 +1,141 @@
+"""PyTorch: tells the agent which module is running, and when an optimizer has stepped.
+
+Modules are seen by wrapping `Module._call_impl`. Hooks on each module would turn fast paths off,
+global ones make torch.compile warn, and backward ones fail on in-place operators. The agent sees
+operators and the backward pass by itself.
+"""
+
+import gc
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import wraps
+from types import CodeType, ModuleType
+from typing import Any
+
+import _boundby_agent as agent
+
+from .layers import Framework, Known, Layers, Tensor
+
+torch: Any = None  # This adapter is loaded before it, or in the middle of its import.
+
+WRAPPERS = {
+    "DataParallel": "module",
+    "DistributedDataParallel": "module",
+    "FullyShardedDataParallel": "_fsdp_wrapped_module",
+    "CheckpointWrapper": "_checkpoint_wrapped_module",
+    "OptimizedModule": "_orig_mod",
+}
+
+
+class PyTorch(Framework):
+    def children(self, layer: Any) -> Mapping[str, Any]:
+        # A copy, since another thread may add one.
+        return dict(layer._modules.items())
+
+    def parameters(self, layer: Any) -> list[Tensor]:
+        found = {id(each): each for each in torch.nn.Module.parameters(layer)}
+        return list(filter(None, map(self.tensor, found.values())))
+
+    def tensor(self, value: Any) -> Tensor | None:
+        if not issubclass(type(value), torch.Tensor):
+            return None
+        try:
+            shape = [size if type(size) is int else None for size in value.shape]
+        except RuntimeError:  # A nested tensor has none.
+            shape = [None] * value.dim()
+        elements = value.numel()
+        size = elements * value.dtype.itemsize if type(elements) is int else 0
+        return Tensor(shape, str(value.dtype).removeprefix("torch."), size, value.requires_grad)
+
+    def unwrap(self, layer: Any) -> Any:
+        inner = self.children(layer).get(WRAPPERS.get(type(layer).__name__, ""))
+        return layer if inner is None else inner
+
+
+def unseen(function: Callable[..., Any], *args: Any) -> Any:
+    """Calls it where neither the compiler, a tracer nor a tensor subclass takes part.
+
+    Returns None if it fails, which is no reason for the model to.
+    """
+    compiler = torch._C._dynamo.eval_frame.set_eval_frame(None)
+    try:
+        with torch._C.DisableTorchFunction():
+            return None if torch._C._is_tracing() else function(*args)
+    except Exception as error:
+        agent.note(f"Some layers lack a name or their shapes ({error!a}).")
+        return None
+    finally:
+        torch._C._dynamo.eval_frame.set_eval_frame(compiler)
+
+
+def wrap_call(original: Callable[..., Any], layers: Layers) -> Callable[..., Any]:
+    find, enter, leave = layers.known.get, agent.enter_layer, agent.leave
+
+    @wraps(original)
+    def _call_impl(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if torch.compiler.is_compiling():
+            return original(self, *args, **kwargs)
+        layer: Known | None = find(id(self)) or unseen(layers.meet, self)
+        if not layer or not enter(self, layer.number):
+            return original(self, *args, **kwargs)
+        try:
+            result = original(self, *args, **kwargs)
+        finally:
+            leave(self)
+        if layer.calls_until_description:
+            layer.calls_until_description -= 1
+        else:
+            unseen(layers.describe, self, layer, (args, kwargs), result)
+        return result
+
+    return _call_impl
+
+
+def patch_modules(module: ModuleType, undo: ExitStack) -> None:
+    global torch
+    torch = sys.modules["torch"]
+    layers = Layers(PyTorch())
+
+    def on_registration(owner: Any, _name: str, child: Any) -> None:
+        if child is not None and not torch.compiler.is_compiling():
+            unseen(layers.adopt, owner, child)
+
+    # These fail on a release that lacks them, before anything is changed.
+    _ = torch._C._dynamo.eval_frame.set_eval_frame, torch._C._is_tracing
+    original = module.Module._call_impl
+    undo.enter_context(module.register_module_module_registration_hook(on_registration))
+    module.Module._call_impl = wrap_call(original, layers)
+    undo.callback(setattr, module.Module, "_call_impl", original)
+
+    if hasattr(torch, "optim"):  # A late start: there may be models already.
+        for owner in [each for each in gc.get_objects() if issubclass(type(each), module.Module)]:
+            for child in vars(owner).get("_modules", {}).values():
+                on_registration(owner, "", child)
+
+    undo.callback(agent.unwatch_operators)
+    if not agent.watch_operators():
+        agent.note("Operators and backward times are missing: this build of PyTorch is unknown.")
+
+
+def patch_optimizers(module: ModuleType, undo: ExitStack) -> None:
+    def after_step(optimizer: Any, _args: object, _kwargs: object) -> None:
+        if not torch.compiler.is_compiling():
+            agent.end_optimizer_step(optimizer)
+
+    undo.enter_context(module.register_optimizer_step_post_hook(after_step))
+
+
+def hide_from_compiler(module: ModuleType, _undo: ExitStack) -> None:
+    """After a graph break our functions run as frames of their own, which it would compile."""
+    for function in wrap_call, patch_modules, patch_optimizers, unseen:
+        for code in function.__code__, *function.__code__.co_consts:
+            if isinstance(code, CodeType):
+                module.skip_code(code)
+
+
+PATCHES = {
+    "torch.nn.modules.module": patch_modules,
+    "torch.optim.optimizer": patch_optimizers,
+    "torch._dynamo.eval_frame": hide_from_compiler,
+}

@@ -1,0 +1,85 @@
+/* A program that uses no framework runs none of our Python, and its sys.path and environment are as
+ * they were, whatever its flags. So the moment is found from outside: it is when the interpreter
+ * opens one of a framework's extension modules. */
+#include "agent/model/adapters.h"
+
+#include "agent/interpose.h"
+#include "agent/link.h"
+#include "agent/model/bindings.h"
+#include "agent/model/cpython.h"
+#include "agent/python.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+
+static const char *const framework_folders[] = { "/torch/_C." };
+
+static const char loader[] =
+    "import importlib.util, os, sys\n"
+    "name = '_boundby_adapters'\n"
+    "if name not in sys.modules:\n"
+    "    path = os.path.join(os.path.dirname(agent), 'adapters', '__init__.py')\n"
+    "    spec = importlib.util.spec_from_file_location(name, path)\n"
+    "    sys.modules[name] = importlib.util.module_from_spec(spec)\n"
+    "    spec.loader.exec_module(sys.modules[name])\n"
+    "sys.modules[name].start()\n";
+
+static bool run_loader(void)
+{
+    Dl_info agent;
+    char path[PATH_MAX];
+    if (!dladdr(loader, &agent) || !realpath(agent.dli_fname, path))
+        return false;
+    bb_py_object *names =
+        bb_py.Py_BuildValue("{sN}", "agent", bb_py.PyUnicode_DecodeFSDefault(path));
+    bb_py_object *result =
+        names ? bb_py.PyRun_StringFlags(loader, BB_PY_FILE_INPUT, names, names, NULL) : NULL;
+    bb_py.Py_DecRef(names);
+    bb_py.Py_DecRef(result);
+    return result != NULL;
+}
+
+bool boundby_load_adapters(void)
+{
+    if (!bb_py_api_find())
+        return false;
+    if (bb_bindings_install() && run_loader())
+        return true;
+    bb_py.PyErr_Clear();
+    bb_link_note("Layers and steps were not recorded, since boundby's adapters failed to load: "
+                 "install it again.");
+    return false;
+}
+
+static bool is_frameworks(const char *path)
+{
+    for (size_t i = 0; i < BB_COUNT(framework_folders); i++)
+        if (strstr(path, framework_folders[i]))
+            return true;
+    return false;
+}
+
+/* Any other caller may be a library's constructor, under the dynamic loader's lock. */
+static bool is_interpreter(const void *caller)
+{
+    Dl_info calling, interpreter;
+    return bb_python() && bb_py_api_find() && dladdr(caller, &calling) &&
+           dladdr((void *)bb_py.PyRun_StringFlags, &interpreter) &&
+           calling.dli_fbase == interpreter.dli_fbase && bb_py.Py_IsInitialized() &&
+           bb_py.PyGILState_Check();
+}
+
+__attribute__((used)) static __typeof__(dlopen) *before_dlopen(const char *path, const void *caller)
+{
+    static atomic_flag has_tried = ATOMIC_FLAG_INIT;
+    int saved_errno = errno;
+    if (path && bb_link_is_open() && is_frameworks(path) && is_interpreter(caller) &&
+        !atomic_flag_test_and_set(&has_tried))
+        boundby_load_adapters();
+    errno = saved_errno;
+    return BB_NEXT(dlopen);
+}
+
+/* dlopen() searches the paths of its caller, which a wrapper in C would become. */
+BB_DEFINE_DETOUR(dlopen, before_dlopen);

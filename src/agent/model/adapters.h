@@ -1,0 +1,10 @@
+/* Brings the Python adapters into the program, from beside the agent's own file. */
+#pragma once
+
+#include "base/macros.h"
+
+#include <stdbool.h>
+
+/* Makes the modules `_boundby_agent` and `_boundby_adapters`, unless they are there, and starts the
+ * adapters. Needs the GIL. On failure, leaves a note and no Python exception. */
+BB_EXPORT bool boundby_load_adapters(void);

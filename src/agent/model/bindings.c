@@ -1,0 +1,144 @@
+/* A call through ctypes would take longer than all else that is done for a layer. */
+#include "agent/model/bindings.h"
+
+#include "agent/link.h"
+#include "agent/model/cpython.h"
+#include "agent/model/nodes.h"
+#include "agent/model/operators.h"
+#include "agent/model/scopes.h"
+#include "agent/model/steps.h"
+
+/* A layer's number, as Python has it, also tells whether it is a model. */
+#define MODEL_BIT BB_NODE_COUNT
+
+union argument {
+    const void *token;
+    const char *text;
+    uint64_t number;
+};
+
+/* `format` has a letter for each: a token, a string or a number. */
+static bool unpack(bb_py_object *const *objects, ssize_t count, const char *format,
+                   union argument *out)
+{
+    if ((size_t)count != strlen(format))
+        return bb_py.PyErr_BadArgument();
+    for (ssize_t i = 0; i < count; i++) {
+        if (format[i] == 't')
+            out[i].token = objects[i];
+        else if (format[i] == 's' &&
+                 !(out[i].text = bb_py.PyUnicode_AsUTF8AndSize(objects[i], NULL)))
+            return false;
+        else if (format[i] == 'n' &&
+                 (out[i].number = bb_py.PyLong_AsUnsignedLong(objects[i])) == UINT64_MAX)
+            return !bb_py.PyErr_Occurred();
+    }
+    return true;
+}
+
+/* Defines a function that returns an int, from its arguments `in`. */
+#define BINDING(name, format)                                                                      \
+    static long name(const union argument *in);                                                    \
+    static bb_py_object *call_##name(bb_py_object *module, bb_py_object *const *objects,           \
+                                     ssize_t count)                                                \
+    {                                                                                              \
+        (void)module;                                                                              \
+        union argument in[sizeof(format)] = { 0 };                                                 \
+        return unpack(objects, count, format, in) ? bb_py.PyLong_FromLong(name(in)) : NULL;        \
+    }                                                                                              \
+    static long name(__attribute__((unused)) const union argument *in)
+
+BINDING(define_layer, "nssn")
+{
+    uint32_t type = bb_node_add(&(struct bb_node_key){ BB_NODE_TYPE, .text = in[2].text });
+    uint32_t layer = bb_node_add(
+        &(struct bb_node_key){ BB_NODE_LAYER, in[0].number % MODEL_BIT, type, .text = in[1].text });
+    return layer && in[3].number ? layer | MODEL_BIT : layer;
+}
+
+BINDING(describe_layer, "ns")
+{
+    return bb_node_add(
+        &(struct bb_node_key){ BB_NODE_DETAILS, in[0].number % MODEL_BIT, .text = in[1].text });
+}
+
+BINDING(enter_layer, "tn")
+{
+    return bb_scope_enter_layer(in[0].token, in[1].number % MODEL_BIT, in[1].number >= MODEL_BIT);
+}
+
+BINDING(enter_range, "ts")
+{
+    bb_scope_enter_range(in[0].token, in[1].text);
+    return 0;
+}
+
+BINDING(leave, "t")
+{
+    bb_scope_leave(in[0].token);
+    return 0;
+}
+
+BINDING(end_model_step, "t")
+{
+    bb_steps_mark(BB_STEP_MODEL, in[0].number);
+    return 0;
+}
+
+BINDING(end_optimizer_step, "t")
+{
+    bb_steps_mark(BB_STEP_OPTIMIZER, in[0].number);
+    return 0;
+}
+
+BINDING(end_marked_step, "")
+{
+    bb_steps_mark(BB_STEP_MARKED, 0);
+    return 0;
+}
+
+BINDING(begin_work, "t")
+{
+    bb_steps_note_work(in[0].number);
+    return 0;
+}
+
+BINDING(watch_operators, "")
+{
+    return bb_operators_watch();
+}
+
+BINDING(unwatch_operators, "")
+{
+    bb_operators_unwatch();
+    return 0;
+}
+
+BINDING(note, "s")
+{
+    bb_link_note(in[0].text);
+    return 0;
+}
+
+#define METHOD(name) { #name, call_##name, BB_PY_FASTCALL, NULL }
+
+bool bb_bindings_install(void)
+{
+    static struct bb_py_method methods[] = {
+        METHOD(define_layer),
+        METHOD(describe_layer),
+        METHOD(enter_layer),
+        METHOD(enter_range),
+        METHOD(leave),
+        METHOD(begin_work),
+        METHOD(end_model_step),
+        METHOD(end_optimizer_step),
+        METHOD(end_marked_step),
+        METHOD(watch_operators),
+        METHOD(unwatch_operators),
+        METHOD(note),
+        { 0 },
+    };
+    bb_py_object *module = bb_py.PyImport_AddModule("_boundby_agent");
+    return module && bb_py.PyModule_AddFunctions(module, methods) == 0;
+}

@@ -1,0 +1,47 @@
+/* The few functions of CPython's C API that the agent calls. It finds them by name, since it is
+ * linked against no interpreter. They and the two constants are the same in every supported
+ * version. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+typedef struct bb_py_object bb_py_object;
+
+/* PyMethodDef, with METH_FASTCALL. */
+struct bb_py_method {
+    const char *name;
+    bb_py_object *(*call)(bb_py_object *module, bb_py_object *const *arguments, ssize_t count);
+    int flags;
+    const char *documentation;
+};
+
+enum { BB_PY_FASTCALL = 0x80, BB_PY_FILE_INPUT = 257 };
+
+// clang-format off
+#define BB_PY_FUNCTIONS(X) \
+    X(int, Py_IsInitialized, (void)) \
+    X(int, PyGILState_Check, (void)) \
+    X(void, Py_DecRef, (bb_py_object *)) \
+    X(bb_py_object *, Py_BuildValue, (const char *, ...)) \
+    X(bb_py_object *, PyErr_Occurred, (void)) \
+    X(int, PyErr_BadArgument, (void)) \
+    X(void, PyErr_Clear, (void)) \
+    X(bb_py_object *, PyLong_FromLong, (long)) \
+    X(unsigned long, PyLong_AsUnsignedLong, (bb_py_object *)) \
+    X(const char *, PyUnicode_AsUTF8AndSize, (bb_py_object *, ssize_t *)) \
+    X(bb_py_object *, PyUnicode_DecodeFSDefault, (const char *)) \
+    X(bb_py_object *, PyImport_AddModule, (const char *)) \
+    X(int, PyModule_AddFunctions, (bb_py_object *, struct bb_py_method *)) \
+    X(bb_py_object *, PyRun_StringFlags, \
+      (const char *, int, bb_py_object *, bb_py_object *, void *))
+// clang-format on
+
+#define BB_PY_MEMBER(result, name, parameters) __typeof__(result parameters) *name;
+
+extern struct bb_py_api {
+    BB_PY_FUNCTIONS(BB_PY_MEMBER)
+} bb_py;
+
+/* Fills in bb_py. False if the process has no interpreter with all of them. */
+bool bb_py_api_find(void);

@@ -1,0 +1,105 @@
+#include "agent/model/nodes.h"
+
+#include "agent/link.h"
+#include "base/hash.h"
+
+#include <sched.h>
+
+/* Never more than half full. A node is known by the hash of its key alone. */
+static struct slot {
+    uint64_t hash;
+    _Atomic uint32_t node;
+} slots[2 * BB_NODE_COUNT];
+
+static atomic_flag is_adding = ATOMIC_FLAG_INIT;
+
+static size_t length_of(const struct bb_node_key *key)
+{
+    return key->text ? strnlen(key->text, BB_NODE_LONGEST_TEXT - 1) : 0;
+}
+
+static uint64_t hash_of(const struct bb_node_key *key)
+{
+    uint64_t hash = bb_hash_word(0, (uint64_t)key->parent << 32 | key->subject);
+    hash = bb_hash_word(hash, (uint64_t)key->kind << 16 | key->weight);
+    return key->text ? bb_hash_bytes(hash, key->text, length_of(key)) : hash;
+}
+
+/* *slot is the node's, or else the one that it would take. */
+static uint32_t look_up(uint64_t hash, struct slot **slot)
+{
+    for (size_t at = hash;; at++) {
+        *slot = &slots[at % BB_COUNT(slots)];
+        uint32_t node = atomic_load_explicit(&(*slot)->node, memory_order_acquire);
+        if (!node || (*slot)->hash == hash)
+            return node;
+    }
+}
+
+uint32_t bb_node_find(const struct bb_node_key *key)
+{
+    struct slot *slot;
+    return look_up(hash_of(key), &slot);
+}
+
+static uint32_t append(const struct bb_node_key *key)
+{
+    struct bb_node_cursors *cursors = &bb_link_header()->nodes;
+    struct bb_node_table *table = bb_link_table();
+    uint32_t id = cursors->last + 1, text = cursors->text_size;
+    size_t length = length_of(key);
+    if (id >= BB_NODE_COUNT || text + length >= BB_NODE_TEXT_BYTES) {
+        static bool is_noted;
+        if (!is_noted)
+            bb_link_note("There were too many different layers, operators and regions, so the "
+                         "later ones count as part of what they are in.");
+        is_noted = true;
+        return 0;
+    }
+    *(char *)mempcpy(table->text + text, key->text ? key->text : "", length) = '\0';
+    table->nodes[id] = (struct bb_node){ .parent = key->parent,
+                                         .subject = key->subject,
+                                         .text = text,
+                                         .weight = key->weight,
+                                         .kind = (uint16_t)key->kind };
+    cursors->text_size = text + (uint32_t)length + 1;
+    cursors->last = id;
+    return id;
+}
+
+uint32_t bb_node_add(const struct bb_node_key *key)
+{
+    struct slot *slot;
+    uint64_t hash = hash_of(key);
+    uint32_t node = look_up(hash, &slot);
+    if (node || !bb_link_table())
+        return node;
+    while (atomic_flag_test_and_set(&is_adding))
+        sched_yield();
+    node = look_up(hash, &slot);
+    if (!node) {
+        slot->hash = hash;
+        slot->node = node = append(key);
+    }
+    atomic_flag_clear(&is_adding);
+    return node;
+}
+
+void bb_node_count_call(uint32_t node)
+{
+    struct bb_node_table *table = bb_link_table();
+    if (node && table)
+        atomic_fetch_add_explicit(&table->nodes[node].calls, 1, memory_order_relaxed);
+}
+
+void bb_node_charge(uint32_t node, int64_t ns)
+{
+    struct bb_node_table *table = bb_link_table();
+    if (node && table)
+        atomic_fetch_add_explicit(&table->nodes[node].own_ns, ns, memory_order_relaxed);
+}
+
+void bb_nodes_restart_after_fork(void)
+{
+    atomic_flag_clear(&is_adding);
+}

@@ -1,0 +1,244 @@
+#include "agent/model/scopes.h"
+
+#include "agent/model/autograd.h"
+#include "agent/model/nodes.h"
+#include "agent/model/steps.h"
+#include "agent/model/thinning.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/macros.h"
+#include "wire/variants.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/mman.h>
+
+#define DEEPEST_NESTING 500
+
+/* What an open scope and those around it add up to. */
+struct frame {
+    const void *token;
+    uint32_t node;
+    uint32_t layer;   /* The innermost, since the backward pass began. */
+    uint32_t forward; /* The node of its call. */
+    bool is_in_layer; /* In any, or in the backward pass. */
+    bool is_engine;   /* Of this frame alone, as is the next. */
+    bool is_model;
+    uint64_t running_node; /* Of the graph, in the backward pass. */
+};
+
+struct nesting {
+    size_t depth;
+    int64_t charged_until;
+    uint64_t next_graph_node;
+    uint32_t last_forward; /* Of the latest backward operator. */
+    struct frame frames[1 + DEEPEST_NESTING];
+};
+
+static _Thread_local struct nesting *own;
+static pthread_key_t exit_hook;
+static bool has_exit_hook;
+
+static void release(void *nesting)
+{
+    own = NULL;
+    munmap(nesting, sizeof *own);
+}
+
+static void create_exit_hook(void)
+{
+    has_exit_hook = pthread_key_create(&exit_hook, release) == 0;
+}
+
+static struct nesting *create(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int saved_errno = errno;
+    pthread_once(&once, create_exit_hook);
+    void *memory = has_exit_hook ? mmap(NULL, sizeof *own, PROT_READ | PROT_WRITE,
+                                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                                 : MAP_FAILED;
+    if (memory != MAP_FAILED)
+        pthread_setspecific(exit_hook, own = memory);
+    errno = saved_errno;
+    return own;
+}
+
+static struct frame *innermost(void)
+{
+    return &own->frames[own->depth];
+}
+
+/* A copy of the innermost frame, to be changed and pushed. False if there is no room for it. */
+static bool prepare(const void *token, struct frame *frame)
+{
+    if ((!own && !create()) || own->depth == DEEPEST_NESTING)
+        return false;
+    *frame = *innermost();
+    frame->token = token;
+    frame->is_engine = frame->is_model = false;
+    return true;
+}
+
+/* Books what happened since the last change to the innermost frame, which is about to end. */
+static void settle(const struct frame *next)
+{
+    const struct frame *last = innermost();
+    if (next->node != last->node) {
+        int64_t now = bb_now();
+        bb_node_charge(last->node, now - own->charged_until);
+        own->charged_until = now;
+    }
+    if (next->forward != last->forward) {
+        uint64_t end = bb_autograd_next();
+        if (last->forward && own->next_graph_node)
+            bb_autograd_remember(own->next_graph_node, end, last->forward);
+        own->next_graph_node = end;
+    }
+}
+
+static void push(const struct frame *frame)
+{
+    settle(frame);
+    own->frames[++own->depth] = *frame;
+}
+
+/* Moves the frame into a child of its node, and counts a call of that. */
+static void descend(struct frame *frame, struct bb_node_key key)
+{
+    key.parent = frame->node;
+    uint32_t node = key.weight ? bb_node_add(&key) : 0;
+    bb_node_count_call(node);
+    frame->node = node ? node : frame->node;
+}
+
+bool bb_scope_enter_layer(const void *token, uint32_t layer, bool is_model)
+{
+    struct frame frame;
+    /* A wrapper, such as DistributedDataParallel, goes by the name of what it wraps. */
+    if (!prepare(token, &frame) || frame.layer == layer)
+        return false;
+    if (!frame.is_in_layer)
+        bb_steps_note_work(is_model ? layer : 0);
+    uint16_t weight = bb_thinning_weigh(BB_COST_OF_LAYER);
+    descend(&frame, (struct bb_node_key){ BB_NODE_FORWARD, .subject = layer, .weight = weight });
+    frame.forward = frame.node != innermost()->node ? frame.node : frame.forward;
+    frame.is_model = is_model && !frame.is_in_layer;
+    frame.is_in_layer = true;
+    frame.layer = layer;
+    frame.running_node = 0; /* Checkpointing runs layers again, with lines of their own. */
+    push(&frame);
+    return true;
+}
+
+/* See wire/variants.h. Patterns that share a slot merely have fewer variants each. */
+static const char *limit_variants(uint32_t parent, const char *name, char *pattern)
+{
+    static _Atomic uint32_t variants[4096];
+    if (bb_node_find(&(struct bb_node_key){ BB_NODE_RANGE, parent, .weight = 1, .text = name }))
+        return name;
+    bb_mask_numbers(name, pattern);
+    uint64_t hash = bb_hash_bytes(bb_hash_word(0, parent), pattern, strlen(pattern));
+    _Atomic uint32_t *count = &variants[hash % BB_COUNT(variants)];
+    return *count < BB_MOST_VARIANTS && ++*count <= BB_MOST_VARIANTS ? name : pattern;
+}
+
+void bb_scope_enter_range(const void *token, const char *name)
+{
+    struct frame frame;
+    if (!prepare(token, &frame))
+        return;
+    char pattern[BB_RANGE_TEXT_SIZE];
+    bb_steps_note_work(0);
+    descend(&frame, (struct bb_node_key){ BB_NODE_RANGE, .weight = 1,
+                                          .text = limit_variants(frame.node, name, pattern) });
+    push(&frame);
+}
+
+static void enter_operator(struct frame *frame, const char *name)
+{
+    uint16_t weight = bb_thinning_weigh(BB_COST_OF_OPERATOR);
+    descend(frame, (struct bb_node_key){ BB_NODE_OPERATOR, .weight = weight, .text = name });
+    push(frame);
+}
+
+void bb_scope_enter_operator(const void *token, const char *name)
+{
+    struct frame frame;
+    if (prepare(token, &frame))
+        enter_operator(&frame, name);
+}
+
+static void begin_backward(struct frame *frame)
+{
+    frame->layer = frame->forward = 0;
+    frame->is_in_layer = true;
+}
+
+void bb_scope_enter_engine(const void *token)
+{
+    struct frame frame;
+    if (!prepare(token, &frame))
+        return;
+    begin_backward(&frame);
+    frame.is_engine = true;
+    settle(&(struct frame){ .node = UINT32_MAX }); /* Its node is not known yet, but will differ. */
+    push(&frame);
+}
+
+void bb_scope_enter_backward(const void *token, const char *name, uint64_t graph_node)
+{
+    struct frame frame;
+    if (!prepare(token, &frame))
+        return;
+    if (graph_node)
+        own->last_forward = bb_autograd_recall(graph_node);
+    begin_backward(&frame);
+    frame.running_node = graph_node;
+    descend(&frame, (struct bb_node_key){ BB_NODE_BACKWARD, .subject = own->last_forward,
+                                          .weight = bb_thinning_weigh(BB_COST_OF_OPERATOR) });
+    struct frame *engine = innermost();
+    if (engine->is_engine) {
+        engine->is_engine = false;
+        engine->node = frame.node;
+        engine->running_node = graph_node;
+    }
+    enter_operator(&frame, name);
+}
+
+void bb_scope_leave(const void *token)
+{
+    size_t depth = own ? own->depth : 0;
+    while (depth > 0 && own->frames[depth].token != token)
+        depth--;
+    if (depth == 0)
+        return;
+    settle(&own->frames[depth - 1]);
+    own->depth = depth - 1;
+    if (own->frames[depth].is_model)
+        bb_steps_mark(BB_STEP_MODEL, own->frames[depth].layer);
+}
+
+bool bb_scope_is_in_layer(void)
+{
+    return own && innermost()->is_in_layer;
+}
+
+struct bb_wire_position bb_scope_position(void)
+{
+    if (!own || own->depth == 0)
+        return (struct bb_wire_position){ 0 };
+    const struct frame *frame = innermost();
+    if (frame->running_node)
+        return (struct bb_wire_position){ frame->node, true, frame->running_node };
+    uint64_t next = bb_autograd_next();
+    return (struct bb_wire_position){ frame->node, false, next ? next - 1 : 0 };
+}
+
+void bb_scopes_restart_after_fork(void)
+{
+    if (own)
+        own->depth = 0;
+    bb_nodes_restart_after_fork();
+    bb_steps_restart();
+}

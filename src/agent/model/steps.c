@@ -1,0 +1,75 @@
+#include "agent/model/steps.h"
+
+#include "agent/caller.h"
+#include "agent/link.h"
+#include "agent/model/thinning.h"
+#include "base/clock.h"
+
+#include <sched.h>
+
+static atomic_flag is_busy = ATOMIC_FLAG_INIT;
+static _Atomic bool has_begun;
+static _Atomic enum bb_step_sign surest;
+static _Atomic uint64_t leader;
+
+/* The first to give a sign since the leader's last. */
+static struct {
+    uint64_t source;
+    int64_t time;
+} rival;
+
+static void lock(void)
+{
+    while (atomic_flag_test_and_set(&is_busy))
+        sched_yield();
+}
+
+static void report(enum bb_step_sign sign, int64_t time)
+{
+    struct bb_wire_step step = { time, bb_caller_tid(), sign };
+    bb_link_send(BB_RECORD_STEP, &step, sizeof step);
+}
+
+void bb_steps_note_work(uint64_t model)
+{
+    if (!has_begun && !atomic_exchange(&has_begun, true))
+        report(BB_STEP_BEGINNING, bb_now());
+    /* Here, since a model's return would part its forward pass from its backward pass. */
+    if (surest == BB_STEP_MODEL && model == leader) {
+        lock();
+        bb_thinning_next_step(bb_now());
+        atomic_flag_clear(&is_busy);
+    }
+}
+
+void bb_steps_mark(enum bb_step_sign sign, uint64_t source)
+{
+    if (sign < surest)
+        return;
+    lock();
+    int64_t now = bb_now();
+    bool takes_over = sign == surest && rival.time && source == rival.source;
+    if (takes_over)
+        report(sign, rival.time);
+    if (takes_over || sign > surest || (sign == surest && source == leader)) {
+        surest = sign;
+        leader = source;
+        rival.time = 0;
+        report(sign, now);
+        if (sign > BB_STEP_MODEL)
+            bb_thinning_next_step(now);
+    } else if (sign == surest && !rival.time) {
+        rival.source = source;
+        rival.time = now;
+    }
+    atomic_flag_clear(&is_busy);
+}
+
+void bb_steps_restart(void)
+{
+    atomic_flag_clear(&is_busy);
+    has_begun = false;
+    surest = BB_STEP_BEGINNING;
+    rival.time = 0;
+    bb_thinning_restart();
+}

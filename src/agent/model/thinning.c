@@ -1,0 +1,70 @@
+#include "agent/model/thinning.h"
+
+#include "base/hash.h"
+#include "base/macros.h"
+
+#include <stdatomic.h>
+
+/* Of a step's time. */
+#define AFFORDABLE_SHARE 0.015
+
+/* A run that ends inside a group has its totals off by up to that group. */
+#define STEPS_PER_GROUP_MEMBER 32
+#define LARGEST_GROUP 64
+
+static _Atomic uint16_t weight = 1;
+static _Atomic int64_t spent_ns; /* Threads may overwrite each other, which an estimate can bear. */
+static void (*tell)(bool is_timed);
+
+static struct state {
+    int64_t steps, step_start;
+    double share;          /* That timing took of the recent steps that were timed. */
+    int size, timed, left; /* Of this group, in which `left` counts down past `timed`. */
+} state;
+static bool told_to_stop;
+
+uint16_t bb_thinning_weigh(enum bb_cost cost)
+{
+    int64_t spent = atomic_load_explicit(&spent_ns, memory_order_relaxed);
+    atomic_store_explicit(&spent_ns, spent + cost, memory_order_relaxed);
+    return atomic_load_explicit(&weight, memory_order_relaxed);
+}
+
+/* Sizes are powers of two, since each has a tree of scopes to itself. */
+static void begin_group(int64_t time)
+{
+    int64_t largest = BB_MIN(state.steps / STEPS_PER_GROUP_MEMBER, LARGEST_GROUP);
+    state.size = 1;
+    while (state.size <= largest / 2 && state.share > AFFORDABLE_SHARE * state.size)
+        state.size *= 2;
+    state.left = state.size;
+    state.timed = (int)(bb_hash_word(0, time) >> 32 & (state.size - 1));
+}
+
+void bb_thinning_next_step(int64_t time)
+{
+    if (weight && state.step_start && time > state.step_start)
+        state.share += ((double)spent_ns / (double)(time - state.step_start) - state.share) / 8;
+    spent_ns = 0;
+    state.step_start = time;
+    state.steps++;
+    if (state.left == 0)
+        begin_group(time);
+    weight = --state.left == state.timed ? state.size : 0;
+    if (tell && told_to_stop != (weight == 0)) {
+        told_to_stop = weight == 0;
+        tell(!told_to_stop);
+    }
+}
+
+void bb_thinning_watch(void (*hook)(bool is_timed))
+{
+    tell = hook;
+    told_to_stop = false;
+}
+
+void bb_thinning_restart(void)
+{
+    state = (struct state){ 0 };
+    weight = 1;
+}

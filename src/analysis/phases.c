@@ -1,0 +1,70 @@
+#include "analysis/phases.h"
+
+#include "base/text.h"
+
+#include <fnmatch.h>
+
+const char *const bb_phase_names[] = { "other",   "import",   "compile",  "data",
+                                       "forward", "backward", "optimizer" };
+
+#define ANYWHERE ""
+
+/* An imported trace's operators and ranges are frames too. */
+static const struct {
+    const char *file;     /* How its path ends. */
+    const char *function; /* A pattern for fnmatch(). */
+    enum bb_phase phase;
+} rows[] = {
+    { "<frozen importlib._bootstrap>", "*", BB_PHASE_IMPORT },
+
+    { "_dynamo/convert_frame.py", "_compile", BB_PHASE_COMPILE },
+    { "_inductor/compile_fx.py", "*", BB_PHASE_COMPILE },
+    { "numba/core/compiler.py", "*", BB_PHASE_COMPILE },
+    { "jax/_src/compiler.py", "*", BB_PHASE_COMPILE },
+    { "triton/compiler/compiler.py", "*", BB_PHASE_COMPILE },
+    { ANYWHERE, "* (dynamo_timed)", BB_PHASE_COMPILE },
+
+    { "torch/utils/data/dataloader.py", "*__@(next|iter)__", BB_PHASE_DATA },
+    { "/stateful_dataloader.py", "*__@(next|iter)__", BB_PHASE_DATA },
+    { ANYWHERE, "enumerate(DataLoader)*", BB_PHASE_DATA },
+
+    { "torch/nn/modules/module.py", "*_call_impl", BB_PHASE_FORWARD },
+    { "torch/nn/functional.py", "*", BB_PHASE_FORWARD },
+    { "torch/_functorch/aot_autograd.py", "*forward", BB_PHASE_FORWARD },
+    { ANYWHERE, "Torch-Compiled Region*", BB_PHASE_FORWARD },
+
+    { "torch/autograd/__init__.py", "@(backward|grad)", BB_PHASE_BACKWARD },
+    { "torch/_tensor.py", "*backward", BB_PHASE_BACKWARD },
+    { ANYWHERE, "autograd::engine*", BB_PHASE_BACKWARD },
+    { ANYWHERE, "torch::autograd::Engine::*", BB_PHASE_BACKWARD },
+    { ANYWHERE, "\\" BB_MARKER_BACKWARD, BB_PHASE_BACKWARD },
+
+    { "torch/optim/optimizer.py", "*@(wrapper|zero_grad)", BB_PHASE_OPTIMIZER },
+    { "torch/optim/lr_scheduler.py", "*step", BB_PHASE_OPTIMIZER },
+    { "torch/amp/grad_scaler.py", "*@(step|update|unscale_)", BB_PHASE_OPTIMIZER },
+    { "torch/nn/utils/clip_grad.py", "*", BB_PHASE_OPTIMIZER },
+    { "torch/nn/modules/module.py", "*zero_grad", BB_PHASE_OPTIMIZER },
+    { ANYWHERE, "Optimizer.@(step|zero_grad)#*", BB_PHASE_OPTIMIZER },
+    /* Lightning runs the whole step inside the optimizer's. */
+    { "loops/optimization/automatic.py", "*closure", BB_PHASE_OTHER },
+};
+
+enum bb_phase bb_phase_begun_by(const struct bb_profile *profile, bb_id function)
+{
+    const struct bb_function_row *row = &profile->functions.items[function];
+    const char *path = profile->files.items[row->file].path;
+    for (size_t i = 0; i < BB_COUNT(rows); i++)
+        if (bb_ends_with(path, rows[i].file) &&
+            fnmatch(rows[i].function, row->name, FNM_EXTMATCH) == 0)
+            return rows[i].phase;
+    return BB_PHASE_COUNT;
+}
+
+enum bb_phase bb_phase_inside(enum bb_phase outer, enum bb_phase begun)
+{
+    /* Compilers, loaders and checkpointed layers run modules and import libraries too. */
+    static const int grip[BB_PHASE_COUNT] = {
+        [BB_PHASE_COMPILE] = 3, [BB_PHASE_IMPORT] = 2, [BB_PHASE_DATA] = 1, [BB_PHASE_BACKWARD] = 1
+    };
+    return begun < BB_PHASE_COUNT && (!grip[outer] || grip[begun] > grip[outer]) ? begun : outer;
+}

@@ -1,0 +1,34 @@
+#include "record/steps.h"
+
+#include "record/thread.h"
+
+static bool is_alive(const struct bb_recording *recording, uint32_t id)
+{
+    bb_each(process, &recording->processes)
+        if ((*process)->id == id)
+            return true;
+    return false;
+}
+
+void bb_steps_add_sign(struct bb_process *process, const struct bb_wire_step *wire)
+{
+    struct bb_recording *recording = process->recording;
+    struct bb_step_leader *leader = &recording->steps;
+    const struct bb_thread *thread = bb_thread_find(process, (pid_t)wire->tid);
+    int64_t time = BB_MIN(bb_recording_time(recording, wire->time), bb_recording_now(recording));
+    if (wire->sign == BB_STEP_BEGINNING) {
+        if (!leader->process) {
+            leader->process = process->id;
+            bb_reducer_begin_step(recording->reducer, time);
+        }
+        return;
+    }
+    if (!thread || wire->sign >= BB_STEP_SIGN_COUNT || wire->sign < leader->sign)
+        return;
+    if (wire->sign > leader->sign)
+        bb_reducer_revoke_steps(recording->reducer);
+    else if (process->id != leader->process && is_alive(recording, leader->process))
+        return;
+    *leader = (struct bb_step_leader){ process->id, wire->sign };
+    bb_reducer_end_step(recording->reducer, thread->ledger.track, BB_UNKNOWN, time);
+}

@@ -1,0 +1,219 @@
+#include "report/views_model.h"
+
+#include "analysis/outline.h"
+#include "report/place.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define BAR_WIDTH 8
+#define SHARE_WIDTH 5
+#define CALLS_WIDTH 8
+#define DEEPEST_INDENT 12
+
+/* Of a step, for the summary to name it. */
+#define NOTABLE_PHASE 0.05
+
+static void put_share(const struct bb_page *page, enum bb_cause colour, double share)
+{
+    bb_screen_bar(page->screen, bb_cause_style(colour), BAR_WIDTH, share);
+    bb_screen_right(page->screen, NULL, SHARE_WIDTH, bb_say_percent(share).text);
+}
+
+static int64_t shown_time(const struct bb_layers *layers, const struct bb_pass *pass)
+{
+    return layers->has_gpu ? pass->gpu_ns : pass->host_ns;
+}
+
+static double share_of_layers(const struct bb_layers *layers, const struct bb_layer *layer)
+{
+    return bb_share(bb_layer_cost(layers, layer), bb_layer_cost(layers, layers->by_id.items));
+}
+
+static void put_layer(const struct bb_page *page, const struct bb_outline_row *row)
+{
+    const struct bb_layers *layers = &page->analysis->layers;
+    const struct bb_layer_row *first = &page->profile->layers.items[row->first];
+    put_share(page, layers->has_gpu ? BB_CAUSE_GPU : BB_CAUSE_NATIVE,
+              share_of_layers(layers, &row->sum));
+    bb_page_time(page, shown_time(layers, &row->sum.forward));
+    if (layers->has_backward)
+        bb_page_time(page, shown_time(layers, &row->sum.backward));
+    bb_screen_right(page->screen, NULL, CALLS_WIDTH,
+                    row->sum.calls ? bb_say_count(row->sum.calls).text : "-");
+    bb_screen_gap(page->screen, 2 + 2 * (size_t)BB_MIN(row->depth, DEEPEST_INDENT));
+    bb_screen_put(page->screen, NULL, first->name);
+    if (row->repeats > 1)
+        bb_screen_put(
+            page->screen, NULL,
+            bb_say("…%s ×%" PRId64, page->profile->layers.items[row->last].name, row->repeats)
+                .text);
+    if (first->type && strncmp(first->name, first->type, strlen(first->type)) != 0) {
+        bb_screen_gap(page->screen, 1);
+        bb_screen_put(page->screen, BB_DIM, bb_say("(%s)", first->type).text);
+    }
+    bb_screen_end_line(page->screen);
+}
+
+static int descending(const void *a, const void *b)
+{
+    return BB_COMPARE(*(const int64_t *)b, *(const int64_t *)a);
+}
+
+/* A parent costs at least what its children do, so the costliest rows still form a tree. */
+static int64_t least_cost_shown(const struct bb_page *page, const bb_outline *outline, size_t *ties)
+{
+    BB_VEC(int64_t) costs = { 0 };
+    bb_each(row, outline)
+        bb_vec_push(&costs, bb_layer_cost(&page->analysis->layers, &row->sum));
+    bb_vec_sort(&costs, descending);
+    costs.count = BB_MIN(costs.count, page->rows);
+    int64_t least = costs.count ? costs.items[costs.count - 1] : 0;
+    *ties = 0;
+    bb_each(cost, &costs)
+        *ties += *cost == least;
+    bb_vec_free(&costs);
+    return least;
+}
+
+void bb_view_layers(const struct bb_page *page)
+{
+    const struct bb_layers *layers = &page->analysis->layers;
+    if (bb_page_says_none(page, !bb_layers_exist(layers),
+                          "layers, which a trace has only with_stack"))
+        return;
+    bb_page_title(page, layers->has_gpu
+                            ? "Layers, by the GPU work that they and those inside them launched"
+                            : "Layers, each with those inside it");
+    bb_page_heading(page, BAR_WIDTH + SHARE_WIDTH + BB_TIME_WIDTH, "forward");
+    if (layers->has_backward)
+        bb_page_heading(page, BB_TIME_WIDTH, "backward");
+    bb_page_heading(page, CALLS_WIDTH, "calls");
+    bb_page_end_row(page, BB_DIM, "layer");
+
+    bb_outline outline = bb_outline_make(page->profile, layers);
+    size_t ties;
+    int64_t least = least_cost_shown(page, &outline, &ties);
+    bb_each(row, &outline) {
+        int64_t cost = bb_layer_cost(layers, &row->sum);
+        if (cost < least || (cost == least && ties == 0))
+            continue;
+        ties -= cost == least;
+        put_layer(page, row);
+    }
+    bb_page_end_table(page, outline.count);
+    bb_vec_free(&outline);
+}
+
+struct bb_phrase bb_say_heaviest_layer(const struct bb_analysis *analysis)
+{
+    const struct bb_layers *layers = &analysis->layers;
+    struct bb_outline_row row;
+    BB_AUTO_FREE char *path = bb_outline_heaviest(&analysis->profile, layers, &row);
+    if (!path || row.depth == 0)
+        return (struct bb_phrase){ "" };
+    const char *type = analysis->profile.layers.items[row.first].type;
+    return bb_say("Of the layers' %stime, %s is in %s%s.", layers->has_gpu ? "GPU " : "",
+                  bb_say_percent(share_of_layers(layers, &row.sum)).text, path,
+                  type ? bb_say(" (%s)", type).text : "");
+}
+
+struct bb_phrase bb_say_steps(const struct bb_steps *steps)
+{
+    if (steps->count < 2)
+        return (struct bb_phrase){ "" };
+    struct bb_phrase text = bb_say("%s steps, median %s", bb_say_count(steps->count).text,
+                                   bb_say_time(steps->median_ns).text);
+    const char *separator = ":";
+    for (int phase = BB_PHASE_COMPILE; phase < BB_PHASE_COUNT; phase++) {
+        double share = bb_share(steps->phases.ns[phase], steps->steady_ns);
+        if (share < NOTABLE_PHASE)
+            continue;
+        text = bb_say("%s%s %s %s", text.text, separator, bb_phase_names[phase],
+                      bb_say_percent(share).text);
+        separator = ",";
+    }
+    return bb_say("%s.", text.text);
+}
+
+static void put_steady_steps(const struct bb_page *page, const struct bb_steps *steps)
+{
+    int64_t count = steps->count - steps->warm_up_count;
+    bb_page_title(page,
+                  bb_say("%s step%s%s", bb_say_count(count).text, count == 1 ? "" : "s",
+                         steps->warm_up_count
+                             ? bb_say(", after %" PRId64 " of warm-up", steps->warm_up_count).text
+                             : "")
+                      .text);
+    static const char *const headings[] = { "fastest", "median", "95%", "slowest" };
+    const int64_t times[] = { steps->min_ns, steps->median_ns, steps->p95_ns, steps->max_ns };
+    for (size_t i = 0; i < BB_COUNT(headings); i++)
+        bb_page_heading(page, BB_TIME_WIDTH, headings[i]);
+    bb_screen_end_line(page->screen);
+    for (size_t i = 0; i < BB_COUNT(times); i++)
+        bb_page_time(page, times[i]);
+    bb_screen_end_line(page->screen);
+
+    bb_screen_end_line(page->screen);
+    bb_page_title(page, "The mean step, by phase");
+    for (int at = 1; at <= BB_PHASE_COUNT; at++) {
+        int64_t ns = steps->phases.ns[at % BB_PHASE_COUNT];
+        if (ns == 0)
+            continue;
+        put_share(page, at == BB_PHASE_DATA ? BB_CAUSE_DATA : BB_CAUSE_NATIVE,
+                  bb_share(ns, steps->steady_ns));
+        bb_page_time(page, ns / count);
+        bb_page_end_row(page, NULL, bb_phase_names[at % BB_PHASE_COUNT]);
+    }
+}
+
+static void put_odd_step(const struct bb_page *page, const struct bb_odd_step *step, size_t width)
+{
+    bb_screen_right(page->screen, NULL, CALLS_WIDTH,
+                    step->number == BB_UNKNOWN ? "?" : bb_say_count(step->number).text);
+    bb_page_time(page, step->ns);
+    bb_page_time(page, step->extra_ns);
+    if (step->extra_ns) {
+        bb_screen_gap(page->screen, 2);
+        bb_screen_left(page->screen, bb_cause_style(step->cause), BB_TIME_WIDTH + 1,
+                       step->phase == BB_PHASE_COMPILE || step->phase == BB_PHASE_IMPORT
+                           ? bb_phase_names[step->phase]
+                           : bb_cause_texts[step->cause].name);
+        bb_place_put(page->screen, width, page->profile, step->frame);
+    }
+    bb_screen_end_line(page->screen);
+}
+
+static void put_odd_steps(const struct bb_page *page, const struct bb_odd_step *odd, size_t count,
+                          const char *title)
+{
+    if (count == 0)
+        return;
+    bb_screen_end_line(page->screen);
+    bb_page_title(page, title);
+    bb_page_heading(page, CALLS_WIDTH, "step");
+    bb_page_heading(page, BB_TIME_WIDTH, "took");
+    bb_page_heading(page, BB_TIME_WIDTH, "extra");
+    bb_page_end_row(page, BB_DIM, "where it lost most against an ordinary step");
+    size_t shown = BB_MIN(count, page->rows), width = 0;
+    for (size_t i = 0; i < shown; i++)
+        width = bb_place_widen(width, page->profile, odd[i].frame);
+    for (size_t i = 0; i < shown; i++)
+        put_odd_step(page, &odd[i], width);
+    bb_page_end_table(page, count);
+}
+
+void bb_view_steps(const struct bb_page *page)
+{
+    const struct bb_steps *steps = &page->analysis->steps;
+    if (bb_page_says_none(page, steps->count == 0, "steps; boundby.step() marks them"))
+        return;
+    put_steady_steps(page, steps);
+    size_t warm_up = (size_t)steps->warm_up_count;
+    put_odd_steps(page, steps->odd.items, warm_up, "Warm-up");
+    if (steps->odd.count > warm_up)
+        put_odd_steps(page, steps->odd.items + warm_up, steps->odd.count - warm_up,
+                      bb_say("Slow steps: %s took %.1f times the median or more",
+                             bb_say_count(steps->slow_count).text, BB_SLOW_STEP)
+                          .text);
+}
