@@ -48,6 +48,10 @@ foreach(adapter IN LISTS adapters)
   configure_file(${adapter} lib/boundby/adapters/ COPYONLY)
 endforeach()
 
+# With build/python on PYTHONPATH, the package finds the build tree as it would an installation.
+file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/python)
+file(CREATE_LINK ${CMAKE_SOURCE_DIR}/python/boundby ${CMAKE_BINARY_DIR}/python/boundby SYMBOLIC)
+
 sources_in(core_sources base wire cpython record record/native import reduce profile analysis report)
 add_library(core STATIC ${core_sources})
 target_compile_options(core PUBLIC ${fortify})

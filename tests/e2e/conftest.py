@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from gpu_machine import Machine
-from harness import BOUNDBY, BUILD, SUPPORTED, TIMEOUT, Profile, interpreters
+from harness import BOUNDBY, BUILD, SUPPORTED, TIMEOUT, WITH_PACKAGE, Profile, interpreters
 
 
 def pytest_generate_tests(metafunc):
@@ -42,6 +42,27 @@ def profile(tmp_path):
         )
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return Profile(path, done.returncode, done.stdout, done.stderr)
+
+    return run
+
+
+@pytest.fixture
+def run_python(tmp_path):
+    """Runs `python ARGS` in tmp_path with no launcher, where it can import the built boundby."""
+
+    def run(*args, env=None, python=None, check=True, **options):
+        done = subprocess.run(
+            [getattr(python, "path", python) or sys.executable, *map(str, args)],
+            env={**os.environ, **WITH_PACKAGE, **(env or {})},
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT,
+            check=False,
+            **options,
+        )
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        return done
 
     return run
 

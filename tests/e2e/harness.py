@@ -17,6 +17,9 @@ WORKLOADS = ROOT / "tests/workloads"
 PROGRAMS = ROOT / "tests/programs"
 TIMEOUT = 300
 
+# The environment in which a program can import the built package.
+WITH_PACKAGE = {"PYTHONPATH": str(BUILD / "python")}
+
 SUPPORTED = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15")
 
 
