@@ -9,7 +9,7 @@
 
 // clang-format off
 #define BB_INTERPOSED(X) \
-    X(pthread_create) X(sigaction) X(signal) X(pthread_sigmask) X(sigprocmask) \
+    X(pthread_create) X(sigaction) X(signal) X(pthread_sigmask) X(sigprocmask) X(sigaltstack) \
     X(dlopen) X(dlclose) X(execve) X(execvpe) X(posix_spawn) X(posix_spawnp)
 // clang-format on
 

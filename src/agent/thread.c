@@ -3,6 +3,7 @@
 #include "agent/agent.h"
 #include "agent/interpose.h"
 #include "agent/link.h"
+#include "agent/signal_stack.h"
 #include "agent/signals.h"
 #include "base/clock.h"
 
@@ -87,6 +88,7 @@ static void begin(struct bb_agent_thread *thread)
     if (!bb_link_is_open())
         return;
     report(BB_RECORD_THREAD, thread);
+    bb_signal_stack_create();
     bb_signals_admit_samples(thread->starts_blocked);
     arm(thread);
 }
@@ -107,6 +109,7 @@ static void on_thread_exit(void *thread)
     self = NULL;
     atomic_signal_fence(memory_order_seq_cst);
     munmap(thread, sizeof *self);
+    bb_signal_stack_destroy();
     errno = saved_errno;
 }
 

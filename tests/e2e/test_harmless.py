@@ -95,3 +95,35 @@ def test_an_installation_under_a_path_with_spaces(profile, script, tmp_path):
     )
     assert run.stderr == ""
     assert run.function("spin")["causes"]["python"] == pytest.approx(0.3e9, rel=0.1)
+
+
+def test_a_stack_pointer_in_the_heap_has_nothing_written_below_it(profile, compile_c):
+    """As in oneDNN's matrix kernels."""
+    program = r"""
+        #include <pthread.h>
+        #include <signal.h>
+        #include <stdio.h>
+        static char heap[1 << 16];
+        static void *multiply(void *unused) {
+            long rounds = 500000000;
+            __asm__ volatile("xchg %%rsp, %1; 1: dec %0; jnz 1b; xchg %%rsp, %1"
+                             : "+c"(rounds) : "d"(heap + sizeof heap) : "memory");
+            return unused;
+        }
+        int main(void) {
+            static char own[1 << 16];
+            stack_t found;
+            sigaltstack(&(stack_t){ .ss_sp = own, .ss_size = sizeof own }, &found);
+            sigaltstack(&found, NULL);
+            multiply(NULL);
+            pthread_t thread;
+            pthread_create(&thread, NULL, multiply, NULL);
+            pthread_join(thread, NULL);
+            int written = 0;
+            for (unsigned i = 0; i < sizeof heap; i++) written |= heap[i] | own[i];
+            printf("%d %d", found.ss_flags == SS_DISABLE, written);
+        }
+    """
+    run = profile(compile_c(program, "-pthread"))
+    assert run.stdout == "1 0"
+    assert run.report["quality"]["samples"] > 10
