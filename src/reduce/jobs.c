@@ -69,6 +69,23 @@ static int by_end(const void *a, const void *b)
                                    : BB_COMPARE(left->start, right->start);
 }
 
+static bool is_long(const struct bb_work *work)
+{
+    return work->end - work->start > BB_LAUNCH_LATENCY;
+}
+
+/* When the host's part was over. A call that lasts into its own work may be waiting for it, as a
+ * copy or a blocking launch does. Else it was only slow, as when it first loads its kernel. */
+static int64_t time_queued(const struct launch *launch, const struct bb_work *work)
+{
+    if (launch->end <= work->start)
+        return launch->end;
+    bool is_late = work->start - launch->start > BB_LAUNCH_LATENCY;
+    bool outlasts_it = launch->end >= work->end - CLOCK_SLACK && is_long(work);
+    bool waits = work->kind == BB_OPERATION_COPY || (is_late && (launch->is_graph || outlasts_it));
+    return waits ? BB_MIN(launch->start, work->start) : work->start;
+}
+
 static void join(struct bb_jobs *jobs, struct bb_job *job)
 {
     const struct bb_work *work = &job->work;
@@ -84,11 +101,7 @@ static void join(struct bb_jobs *jobs, struct bb_job *job)
     job->is_from_graph = launch->is_graph;
     job->delay_ns = work->start - launch->start;
     job->called = BB_MIN(launch->start, work->start);
-    /* A call that lasts into its own work is already waiting for it. */
-    job->queued = launch->end <= work->start ? launch->end
-                  : work->kind == BB_OPERATION_COPY || work->start - job->called > BB_LAUNCH_LATENCY
-                      ? job->called
-                      : work->start;
+    job->queued = time_queued(launch, work);
 }
 
 void bb_jobs_join(struct bb_jobs *jobs)
@@ -207,7 +220,7 @@ const struct bb_job *bb_jobs_awaited_by(const struct bb_jobs *jobs, const struct
         (ended_inside || bb_work_is_pageable(work)))
         return own;
     /* As under CUDA_LAUNCH_BLOCKING. A tiny kernel merely outruns the call's return. */
-    if (ended_inside && work->end - work->start > BB_LAUNCH_LATENCY)
+    if (ended_inside && is_long(work))
         return own;
     size_t ahead = (size_t)(own - jobs->recent.items) - count_ended_by(jobs, call->start);
     bool queue_is_full = work->end > call->start && ahead >= FULL_QUEUE;

@@ -112,6 +112,16 @@ static void play_until(struct player *player, int64_t time)
     play_host_until(player, time);
 }
 
+/* Where the host will stand at `time`. Nothing is played yet, since other actions come first. */
+static struct bb_moment host_at(struct player player, int64_t time)
+{
+    struct bb_replay ahead = *player.replay;
+    player.replay = &ahead;
+    play_host_until(&player, time);
+    bb_moment_delay(&ahead.host, time - ahead.host.real);
+    return ahead.host;
+}
+
 static void play_launch(struct player *player, struct bb_job *job)
 {
     struct bb_replay *replay = player->replay;
@@ -122,9 +132,10 @@ static void play_launch(struct player *player, struct bb_job *job)
         replay->last_launch = replay->host.real;
         replay->work_since_launch = 0;
     }
-    replay->last_copy_change = 0; /* A synchronization after this is not only the copy's. */
-    struct bb_moment launch = replay->host;
-    bb_moment_delay(&launch, job->queued - launch.real);
+    /* A synchronization after this is not only the copy's. */
+    if (job->thread == replay->last_copy_thread)
+        replay->last_copy_change = 0;
+    struct bb_moment launch = host_at(*player, job->queued);
     bb_lanes_run(&replay->lanes, player->jobs, job, &launch);
 }
 
@@ -140,8 +151,8 @@ static uint32_t change_for_copy(const struct bb_job *job)
 }
 
 /* The changes under which the call would not wait. */
-static uint32_t exemptions(struct bb_replay *replay, const struct bb_call *call,
-                           const struct bb_job *own)
+static uint32_t exemptions(struct bb_replay *replay, const struct bb_track *track,
+                           const struct bb_call *call, const struct bb_job *own)
 {
     if (call->kind == BB_CALL_MEMORY)
         return 1U << BB_CHANGE_NO_ALLOCATION;
@@ -150,6 +161,7 @@ static uint32_t exemptions(struct bb_replay *replay, const struct bb_call *call,
     if (call->kind == BB_CALL_COPY) {
         replay->last_copy_change = change_for_copy(own);
         replay->last_copy_return = call->end;
+        replay->last_copy_thread = track->id;
     }
     /* PyTorch's blocking copy is an asynchronous one and a synchronization. */
     bool is_of_copy = call->start - replay->last_copy_return < SAME_OPERATION;
@@ -176,7 +188,7 @@ static void play_return(struct player *player, const struct bb_track *track,
     int64_t start = BB_MAX(call->start, replay->lanes.wall_start);
     int64_t woken = awaited_end ? BB_CLAMP(awaited_end->real, start, call->end) : start;
     const struct bb_job *own = bb_jobs_own(player->jobs, track, call);
-    uint32_t exempt = exemptions(replay, call, own);
+    uint32_t exempt = exemptions(replay, track, call, own);
     remove_own_time(replay, call, own, call->end - woken);
     if (!awaited_end && call->kind != BB_CALL_SYNC)
         return;

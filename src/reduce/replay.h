@@ -15,7 +15,7 @@ struct bb_replay {
     int64_t last_launch, work_since_launch; /* The second is the host's own. */
     enum bb_cause last_cause;               /* The host's, waits for a core aside. */
     int64_t last_copy_return;
-    uint32_t last_copy_change;
+    uint32_t last_copy_change, last_copy_thread;
     bool is_past_wall;
     int64_t saved_ns[BB_CHANGE_COUNT]; /* So far. */
 };
