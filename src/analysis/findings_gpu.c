@@ -20,9 +20,11 @@
 typedef int64_t weigher(const struct bb_operation_row *operation, const struct bb_work_row *row);
 
 struct evidence {
-    struct bb_work_sum all, at_line;
+    struct bb_work_sum all;
     int64_t weight;
-    bb_id operation; /* The heaviest at the line. */
+    bb_id operation, stack;      /* The heaviest at the line. */
+    struct bb_work_sum heaviest; /* That operation's rows there, */
+    int64_t threads;             /* and how many threads they are from. */
 };
 
 static bool is_shown(const struct bb_draft *draft, const struct bb_work_row *row)
@@ -68,7 +70,7 @@ static bool gather(struct bb_draft *draft, const bb_work_rows *rows, weigher *we
         calls[line_of[i]] += weights[i] >= 0 ? row->calls : 0;
     }
     *out = (struct evidence){ 0 };
-    struct bb_tally lines = { 0 }, operations = { 0 };
+    struct bb_tally lines = { 0 }, operations = { 0 }, stacks = { 0 };
     for (size_t i = 0; i < rows->count; i++) {
         bb_id line = line_of[i];
         if (weights[i] >= 0 && calls[line] >= fewest) {
@@ -81,10 +83,20 @@ static bool gather(struct bb_draft *draft, const bb_work_rows *rows, weigher *we
     for (size_t i = 0; i < rows->count; i++) {
         if (weights[i] >= 0 && line_of[i] == draft->frame) {
             bb_tally_add(&operations, rows->items[i].operation, weights[i]);
-            bb_work_sum_add(&out->at_line, &rows->items[i]);
+            bb_tally_add(&stacks, rows->items[i].stack, weights[i]);
         }
     }
     out->operation = bb_tally_finish(&operations).id;
+    out->stack = bb_tally_finish(&stacks).id;
+    BB_AUTO_FREE bool *is_counted = bb_alloc(profile->threads.count, sizeof *is_counted);
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct bb_work_row *row = &rows->items[i];
+        if (weights[i] >= 0 && line_of[i] == draft->frame && row->operation == out->operation) {
+            bb_work_sum_add(&out->heaviest, row);
+            out->threads += !is_counted[row->thread];
+            is_counted[row->thread] = true;
+        }
+    }
     return out->weight > 0;
 }
 
@@ -132,19 +144,43 @@ static int64_t weigh_sync(const struct bb_operation_row *operation, const struct
     return kind == BB_CALL_SYNC || (kind == BB_CALL_COPY && row->waited_ns) ? row->waited_ns : -1;
 }
 
+static bool is_upload(const struct bb_operation_row *operation)
+{
+    return operation->kind == BB_OPERATION_COPY && bb_ends_with(operation->name, "to device") &&
+           !strstr(operation->name, "from device");
+}
+
+/* Whether all the work from that stack is copies to the GPU, as from tensor.to(device). */
+static bool only_uploads(const struct bb_profile *profile, bb_id stack)
+{
+    bool uploads = false;
+    bb_each(row, &profile->gpu_time) {
+        if (row->stack == stack && !is_upload(&profile->operations.items[row->operation]))
+            return false;
+        uploads |= row->stack == stack;
+    }
+    return stack && uploads;
+}
+
 static bool sync_in_loop(struct bb_draft *draft)
 {
     bb_draft_begin(draft, "sync_in_loop", BB_CAUSE_GPU, BB_CHANGE_NO_SYNCS);
     struct evidence found;
     if (!gather(draft, &draft->profile->api_time, weigh_sync, FEWEST_SYNCS, &found))
         return false;
-    draft->evidence =
-        bb_say("%s waits for the GPU in %s calls such as %s, for %s, and queues no more meanwhile.",
-               draft->frame ? bb_draft_place(draft).text : "The host",
-               bb_say_count(found.at_line.calls).text, name_of(draft, found.operation).text,
-               bb_say_time(found.at_line.waited_ns).text);
+    /* The replay also removed the waits of other lines, which are in no loop. */
+    draft->saved_ns = BB_MIN(draft->saved_ns, found.all.ns);
+    draft->evidence = bb_say(
+        "%s waits for the GPU in %s calls such as %s, for %s%s, and queues no more meanwhile.",
+        draft->frame ? bb_draft_place(draft).text : "The host",
+        bb_say_count(found.heaviest.calls).text, name_of(draft, found.operation).text,
+        bb_say_time(found.heaviest.waited_ns).text,
+        found.threads > 1 ? bb_say(" over %" PRId64 " threads", found.threads).text : "");
     draft->remedy =
-        bb_say("Leave results on the GPU, and call .item(), .cpu() or print less often");
+        only_uploads(draft->profile, found.stack)
+            ? bb_say("It only copies to the GPU, so do that from pinned memory with "
+                     "non_blocking=True")
+            : bb_say("Leave results on the GPU, and call .item(), .cpu() or print less often");
     return true;
 }
 
@@ -177,10 +213,7 @@ static bool pageable_copies(struct bb_draft *draft)
 
 static int64_t weigh_small(const struct bb_operation_row *operation, const struct bb_work_row *row)
 {
-    bool is_upload = operation->kind == BB_OPERATION_COPY &&
-                     bb_ends_with(operation->name, "to device") &&
-                     !strstr(operation->name, "from device");
-    return is_upload && is_small(row) ? row->calls : -1;
+    return is_upload(operation) && is_small(row) ? row->calls : -1;
 }
 
 static bool small_copies(struct bb_draft *draft)
