@@ -38,6 +38,25 @@ static char *immutable_uri(const char *path)
     return bb_allocated(uri);
 }
 
+static int read_whole(sqlite3_file *file, void *buffer, int size, sqlite3_int64 offset)
+{
+    const struct bb_strict_methods *methods = (const struct bb_strict_methods *)file->pMethods;
+    int status = methods->own->xRead(file, buffer, size, offset);
+    return status == SQLITE_IOERR_SHORT_READ ? SQLITE_CORRUPT : status;
+}
+
+/* SQLite would fill a part of a page up with zeros, and so give a row with false times. */
+static void refuse_part_of_page(struct bb_tables *tables)
+{
+    sqlite3_file *file = NULL;
+    sqlite3_file_control(tables->database, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    if (!file || !file->pMethods)
+        return;
+    tables->methods = (struct bb_strict_methods){ *file->pMethods, file->pMethods };
+    tables->methods.strict.xRead = read_whole;
+    file->pMethods = &tables->methods.strict;
+}
+
 bool bb_tables_open(struct bb_tables *tables, const struct bb_input *input, struct bb_error *err)
 {
     *tables = (struct bb_tables){ .path = input->path,
@@ -54,6 +73,8 @@ bool bb_tables_open(struct bb_tables *tables, const struct bb_input *input, stru
         /* This makes SQLite accept a file that is shorter than its header says. */
         sqlite3_db_config(tables->database, SQLITE_DBCONFIG_WRITABLE_SCHEMA,
                           (int)tables->is_cut_short, NULL);
+        if (tables->is_cut_short)
+            refuse_part_of_page(tables);
     }
     if (is_open && sqlite3_exec(tables->database, "SELECT 1 FROM sqlite_master LIMIT 1", NULL, NULL,
                                 NULL) == SQLITE_OK)

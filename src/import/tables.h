@@ -6,9 +6,16 @@
 
 #include <sqlite3.h>
 
+/* A file's own methods, and a copy of them in which a short read fails. */
+struct bb_strict_methods {
+    sqlite3_io_methods strict;
+    const sqlite3_io_methods *own;
+};
+
 struct bb_tables {
     const char *path;
     sqlite3 *database;
+    struct bb_strict_methods methods;
     bool is_cut_short; /* Then a table ends where its pages do. */
 };
 

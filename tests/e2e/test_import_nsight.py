@@ -207,6 +207,15 @@ def test_an_export_that_was_cut_short(large):
     assert 0 < counts[0] < counts[1] < 1999
 
 
+def test_a_row_that_was_cut_in_two_is_left_out(large):
+    data = large.read_bytes()
+    reports = []
+    for kept in (0, *range(2000, 2040, 3)):
+        large.write_bytes(data[: len(data) - 2 * 4096 + kept])
+        reports.append(imported(large).report)
+    assert all(report == reports[0] for report in reports)
+
+
 def test_damage_is_reported_with_its_table_and_row(large):
     data = large.read_bytes()
     large.write_bytes(data[:-4096] + b"\xff" * 4096)
