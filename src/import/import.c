@@ -75,9 +75,10 @@ bool bb_import_recognizes(const char *path)
     struct stat status;
     struct bb_error err;
     const struct format *format;
-    /* A file that cannot be read, such as a damaged gzip file, is best explained by the import. */
-    return stat(path, &status) == 0 &&
-           (S_ISDIR(status.st_mode) || !peek_format(path, &format, &err) || format);
+    /* A profile cannot come through a pipe. A file that cannot be read, such as a damaged gzip
+     * file, is best explained by the import. */
+    return stat(path, &status) == 0 && (S_ISDIR(status.st_mode) || S_ISFIFO(status.st_mode) ||
+                                        !peek_format(path, &format, &err) || format);
 }
 
 bool bb_import_list_has(const bb_import_list *list, const char *path)
@@ -227,12 +228,17 @@ static bool read_file(struct importer *importer, const struct bb_import_file *fi
         return true;
     }
     bb_trace_deinit(&trace);
-    if (!is_read)
-        return false;
-    if (file->is_from_folder && (importer->traces.count || !is_last)) {
-        warn(importer, file->path, "holds no events that boundby knows, and was passed over");
+    /* A log, or settings, may begin with a bracket as JSON does. */
+    bool is_json = trace.source && strcmp(trace.source, "pytorch") == 0;
+    bool is_no_trace = is_read || (is_json && !trace.event_count);
+    if (file->is_from_folder && is_no_trace && (importer->traces.count || !is_last)) {
+        warn(importer, file->path,
+             is_read ? "holds no events that boundby knows, and was passed over"
+                     : "does not begin as a trace does, and was passed over");
         return true;
     }
+    if (!is_read)
+        return false;
     if (trace.is_cut_short)
         return bb_fail(err, 0, "%s was cut short at byte %" PRId64 ", before its first event",
                        file->path, file->size);

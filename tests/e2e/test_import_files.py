@@ -66,6 +66,11 @@ def test_each_way_of_saving_gives_the_same(trace, tmp_path, way):
     assert (figures(profile), profile.stderr) == (figures(imported(trace)), "")
 
 
+def test_a_report_from_a_pipe():
+    done = boundby("report", "/dev/stdin", input=PLAIN, text=False)
+    assert done.stdout.startswith(b"Bound by data loading"), done.stderr
+
+
 def test_a_pipe(trace, tmp_path):
     path = tmp_path / "piped.boundby"
     done = boundby("import", "/dev/stdin", "-o", path, input=gzip.compress(PLAIN), text=False)
@@ -198,6 +203,24 @@ def test_ranks_are_put_in_order_and_other_files_passed_over(tmp_path):
             "SELECT r.command, rank, wall_ns / 1000000, complete FROM recordings r"
             " JOIN processes ON recording_id = r.id ORDER BY r.id"
         ) == [("c-rank9.json", 0, 3, 1), ("b-rank-7.json", 7, 1, 1), ("a.json", 10, 2, 1)]
+
+
+@pytest.mark.parametrize("name", ["a.log", "z.log"])
+@pytest.mark.parametrize(
+    "data", [b"[12:00] start", b"[run]\nlr=1", b"[1, 2]", b'{"a": 1}\n{"a": 2}']
+)
+def test_a_log_in_the_folder_is_passed_over(trace, tmp_path, name, data):
+    saved(tmp_path, data, name)
+    profile = import_to(tmp_path / "job.boundby", tmp_path)
+    assert f"{name} does not begin as a trace does" in profile.stderr
+    assert profile.report["gpu"]["kernel_count"] == 3
+
+
+def test_a_damaged_rank_fails_its_folder(trace, tmp_path):
+    saved(tmp_path, PLAIN[:-200] + b"\0\0" + PLAIN[-200:], "rank1.json")
+    done = boundby("report", tmp_path)
+    assert done.returncode == 1
+    assert "rank1.json: line 1" in done.stderr
 
 
 def test_a_folder_without_traces(tmp_path):
