@@ -1,0 +1,268 @@
+"""Layers, operators, phases and steps of real PyTorch models, on the CPU."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import BUILD, PROGRAMS, WORKLOADS, assert_fits
+
+MODELS = PROGRAMS / "models"
+CPU_ONLY = {"CUDA_VISIBLE_DEVICES": "", "HF_HUB_OFFLINE": "1"}
+OLDEST = BUILD / "oldest-torch/bin/python"
+MS = 1_000_000
+
+
+@pytest.fixture(params=["newest", pytest.param("oldest", marks=pytest.mark.slow)])
+def pytorch(request):
+    """An interpreter that has that release."""
+    if request.param == "newest":
+        return sys.executable
+    if not OLDEST.exists():
+        pytest.skip("no PyTorch 2.6; `make test-all` installs it")
+    return OLDEST
+
+
+def layers_of(run, model):
+    return {each["name"]: each for each in run.report["layers"] if each["model"] == model}
+
+
+def by_name(rows):
+    return {each["name"]: each for each in rows}
+
+
+def test_a_training_loop(profile, pytorch):
+    run = profile(WORKLOADS / "train.py", env=CPU_ONLY, python=pytorch)
+    report, truth = run.report, run.printed
+    for phase in "data", "forward", "backward", "optimizer":
+        assert abs(report["phases"][phase] / 1e9 - truth[phase]) < 0.05 * truth["total"], phase
+    assert sum(report["phases"].values()) == report["run"]["wall_ns"]
+    assert report["steps"]["count"] == 40
+
+    layers = layers_of(run, "Net")
+    root, heavy = layers.pop("Net"), layers["heavy"]
+    assert set(layers) == {"heavy", "norm", "stem", "stem.0", "stem.1", "head"} | {
+        f"head.{i}" for i in range(3)
+    }
+    assert {each["calls"] for each in layers.values()} == {40}
+    for time in "forward_ns", "backward_ns":
+        assert max(layers.values(), key=lambda each, time=time: each[time]) is heavy
+        assert sum(layers[name][time] for name in ("stem", "heavy", "norm", "head")) <= root[time]
+    parameters = 64 * 32 * 5 * 5 + 64
+    assert heavy == heavy | {
+        "type": "Conv2d",
+        "parameters": parameters,
+        "parameter_bytes": 4 * parameters,
+        "gradient_bytes": 4 * parameters,
+        "activation_bytes": 4 * 16 * 64 * 32 * 32,
+        "input_shapes": [[16, 32, 32, 32]],
+        "output_shapes": [[16, 64, 32, 32]],
+        "output_dtypes": ["float32"],
+        "gpu_ns": None,
+    }
+    assert by_name(report["operators"])["aten::conv2d"]["calls"] == 80
+    assert "is in heavy (Conv2d)" in run.stderr
+    assert not [each for each in report["functions"] if "boundby/adapters" in (each["file"] or "")]
+    for view in "layer", "operator", "step":
+        assert_fits(run.view(view))
+
+
+def test_time_lands_on_the_right_layers(profile, pytorch):
+    run = profile(MODELS / "structures.py", env=CPU_ONLY, python=pytorch)
+
+    def expect(layer, *labels, part=1):
+        for side, slept in run.printed.items():
+            truth = part * sum(slept[label] for label in labels)
+            assert layer[f"{side}_ns"] == pytest.approx(truth, rel=0.1, abs=15 * MS), (side, layer)
+
+    stack = layers_of(run, "Stack")
+    blocks = [f"blocks.{i}.0" for i in range(3)]
+    expect(stack["blocks.1"], blocks[1])
+    expect(stack["blocks"], *blocks)
+    expect(stack["shared"], "shared")
+    expect(stack["borrower"], "shared", part=0.5)
+    expect(stack["Stack"], *blocks, "shared")
+    assert (stack["shared"]["calls"], stack["blocks"]["calls"]) == (4, 0)
+    assert stack["Stack"]["parameters"] == 4 * 4
+    assert stack["blocks.0.1"]["backward_ns"] > 0
+    assert "0…2 \N{MULTIPLICATION SIGN}3 (Sequential)" in run.view("layer", "--top", 0)
+
+    for name in "System", "encoder":
+        expect(layers_of(run, "System")[name], "encoder")
+    checkpointed = layers_of(run, "Checkpointed")
+    for name in "old.0", "old.1", "new.0", "new.1":
+        expect(checkpointed[name], name)
+        assert checkpointed[name]["calls"] == 2
+    for name in "Twin", "Twin#2":
+        expect(layers_of(run, name)["0"], name)
+
+    region = by_name(run.report["ranges"])["first models"]
+    inside = [stack["Stack"], layers_of(run, "System")["System"]]
+    assert region["host_ns"] >= sum(each["forward_ns"] + each["backward_ns"] for each in inside)
+
+
+def test_the_model_is_not_disturbed(profile, pytorch):
+    command = [pytorch, MODELS / "undisturbed.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | CPU_ONLY) as plain:
+        run = profile(*command, env=CPU_ONLY)
+        truth = json.load(plain.stdout)
+    assert all(truth["freed"])
+    assert "aten::_transformer_encoder_layer_fwd" in truth["fast path"]
+    assert len(truth["whole"][1]) == 1 < len(truth["broken"][1])
+    assert run.printed == truth
+
+    assert [(each["name"], each["calls"]) for each in layers_of(run, "Whole").values()] == [
+        ("Whole", 3)
+    ]
+    assert run.report["phases"]["compile"] > 100 * MS
+    assert not [note for note in run.report["quality"]["notes"] if "GPU" not in note]
+
+
+@pytest.mark.parametrize("model", [pytest.param("resnet", marks=pytest.mark.slow), "transformer"])
+def test_known_models_agree_with_pytorchs_profiler(profile, model):
+    run = profile(MODELS / "reference.py", model, "--profiler", env=CPU_ONLY)
+    truth, root = run.printed, run.report["layers"][0]
+    assert (root["calls"], root["parameters"]) == (10, truth["parameters"])
+    for side in "forward", "backward":
+        assert 0.95 * truth[side] <= root[f"{side}_ns"] / 1e9 <= truth[side]
+    operators = by_name(run.report["operators"])
+    theirs = {name: time for name, time in truth["operators"].items() if name.startswith("aten::")}
+    for name in sorted(theirs, key=theirs.get)[-6:]:
+        assert operators[name]["host_ns"] / 1e9 == pytest.approx(theirs[name], rel=0.1), name
+
+
+def test_warm_up_and_slow_steps_are_explained(profile, script):
+    program = """
+        import torch
+        generator, critic = torch.nn.Linear(4, 4), torch.nn.Linear(4, 1)
+        optimizers = [torch.optim.SGD(each.parameters()) for each in (critic, generator)]
+        def warm_up(): spin(1.5)
+        def save(): time.sleep(0.4)
+        def load(): time.sleep(0.04)
+        for step in range(1, 21):
+            for _ in range(2): critic(generator(torch.ones(4))).backward()
+            load()
+            if step == 1: warm_up()
+            if step == 12: save()
+            for optimizer in optimizers: optimizer.step()
+    """
+    run = profile(script(program), env=CPU_ONLY)
+    steps = run.report["steps"]
+    assert steps["count"] == 20
+    assert 40 * MS <= steps["median_ns"] < 80 * MS
+    assert (steps["warm_up"][0]["number"], steps["warm_up"][0]["function"]) == (1, "spin")
+    slowest = steps["slow"][0]
+    assert (slowest["number"], slowest["cause"], slowest["function"]) == (12, "sleep", "save")
+    assert slowest["extra_ns"] == pytest.approx(400 * MS, rel=0.15)
+    assert run.report["verdict"]["cause"] == "sleep"
+    assert run.report["causes"]["python"] > run.report["causes"]["sleep"]
+    assert "def save()" in run.view("step")
+
+
+def test_a_tiny_model_is_timed_in_some_steps(profile, script):
+    program = """
+        import torch
+        model = torch.nn.Sequential(torch.nn.Linear(2, 2), *[torch.nn.Tanh() for _ in range(20)])
+        with torch.no_grad():
+            for _ in range(5000):
+                with torch.profiler.record_function("request"): model(torch.ones(2))
+    """
+    run = profile(script(program), env=CPU_ONLY)
+    assert run.report["steps"]["count"] == 5000
+    assert "timed in as few as 1 step in" in run.stderr
+    assert layers_of(run, "Sequential")["7"]["calls"] == pytest.approx(5000, rel=0.04)
+    assert by_name(run.report["operators"])["aten::tanh"]["calls"] == pytest.approx(1e5, rel=0.04)
+    assert by_name(run.report["ranges"])["request"]["calls"] == 5000
+
+
+def test_kernels_land_on_their_layers_and_forward_lines(machine, script):
+    program = """
+        import gpu, torch
+        class Kernels(torch.autograd.Function):
+            @staticmethod
+            def forward(context, values, milliseconds):
+                context.milliseconds = milliseconds
+                gpu.launch(milliseconds * gpu.MS)
+                return values * 2
+            @staticmethod
+            def backward(context, gradient):
+                gpu.launch(3 * context.milliseconds * gpu.MS)
+                return gradient * 2, None
+        class Light(torch.nn.Linear):
+            def forward(self, values): return Kernels.apply(super().forward(values), 1)
+        class Heavy(torch.nn.Linear):
+            def forward(self, values): return Kernels.apply(super().forward(values), 10)
+        gpu.set_up()
+        model = torch.nn.Sequential(Light(2, 2), Heavy(2, 2))
+        for _ in range(10):
+            model(torch.ones(2)).sum().backward()
+            gpu.wait()
+    """
+    run = machine.profile(script(program), env={"PYTHONPATH": str(WORKLOADS)})
+    layers = layers_of(run, "Sequential")
+    for name, function, ms in ("0", "Light.forward", 10), ("1", "Heavy.forward", 100):
+        assert layers[name]["forward_gpu_ns"] == pytest.approx(ms * MS, rel=0.02)
+        assert layers[name]["backward_gpu_ns"] == pytest.approx(3 * ms * MS, rel=0.02)
+        assert run.function(function)["gpu_ns"] == pytest.approx(4 * ms * MS, rel=0.02)
+    operators = by_name(run.report["operators"])
+    assert operators["KernelsBackward"]["gpu_ns"] == pytest.approx(330 * MS, rel=0.02)
+    assert run.report["verdict"]["cause"] == "gpu"
+    assert run.report["phases"]["backward"] > 2 * run.report["phases"]["forward"]
+    assert {each["name"] for each in run.report["gpu"]["api"] if "Sync" in each["name"]} == {
+        "cuCtxSynchronize"
+    }
+    assert by_name(run.report["gpu"]["api"])["cuCtxSynchronize"]["calls"] == 10
+
+
+@pytest.mark.slow
+def test_ranks_share_their_layers_names(profile, script):
+    program = """
+        import torch, torch.distributed as dist
+        dist.init_process_group("gloo")
+        model = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.Linear(64, 1))
+        model = torch.nn.parallel.DistributedDataParallel(model)
+        optimizer = torch.optim.SGD(model.parameters())
+        for _ in range(12):
+            model(torch.ones(8, 64)).sum().backward()
+            optimizer.step()
+        dist.destroy_process_group()
+    """
+    torchrun = Path(sys.executable).with_name("torchrun")
+    options = ["--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
+    env = {**CPU_ONLY, "GLOO_SOCKET_IFNAME": "lo"}
+    run = profile(torchrun, *options, "--local-addr=127.0.0.1", script(program), env=env)
+    assert {each["name"]: each["calls"] for each in run.report["layers"]} == dict.fromkeys(
+        ["Sequential", "0", "1"], 24
+    )
+    assert all(each["backward_ns"] for each in run.report["layers"])
+    assert run.report["steps"]["count"] == 12
+
+
+@pytest.mark.slow
+def test_a_compiled_function_is_one_layer(profile, script):
+    program = """
+        import torch
+        model = torch.nn.Sequential(torch.nn.Linear(512, 512), torch.nn.ReLU())
+        optimizer = torch.optim.SGD(model.parameters())
+        loss = torch.compile(lambda values: model(values).sum(), fullgraph=True)
+        for _ in range(20):
+            loss(torch.ones(512, 512)).backward()
+            optimizer.step()
+    """
+    run = profile(script(program), env=CPU_ONLY)
+    [layer] = run.report["layers"]
+    assert (layer["type"], layer["calls"]) == ("compiled", 20)
+    assert layer["backward_ns"] > 0
+    assert run.report["steps"]["warm_up"][0]["phase"] == "compile"
+    assert run.report["phases"]["compile"] > 10 * run.report["steps"]["median_ns"]
+    assert run.report["verdict"]["cause"] == "native"
+
+
+def test_other_programs_run_none_of_our_python(profile, script, python):
+    program = script(
+        "import sys, _ctypes; print(sorted(sys.modules), len(sys.meta_path), sys.path)"
+    )
+    plain = subprocess.check_output([python.path, program], text=True)
+    assert profile(program, python=python).stdout == plain
