@@ -2,7 +2,8 @@
 
 Identical runs differ by several per cent on most machines, so a wall-clock ratio cannot show a
 cost of 1%. The limit is on the time taken from the thread instead: the cost of a sample, kernel
-entry included, times the rate. Wall ratios stand beside a control that shows the noise.
+entry included, and of timing a module or an operator, each times its rate. Wall ratios stand
+beside a control that shows the noise.
 """
 
 import argparse
@@ -15,6 +16,11 @@ from dataclasses import dataclass
 from runs import BUILD, ROOT, Command, ProfiledRun, Run, plain, profiled, recorder_usage
 
 WORKLOADS = ROOT / "tests/workloads"
+PROGRAMS: dict[str, Command] = {
+    "calls.py": [WORKLOADS / "calls.py"],
+    "train.py": [WORKLOADS / "train.py"],
+    "A transformer": [ROOT / "tests/programs/models/reference.py", "transformer"],
+}
 GAPS = BUILD / "bench/gaps"
 RATE_HZ = 250
 
@@ -89,7 +95,27 @@ def cross_check(rounds: int) -> Iterator[Figure]:
     yield Figure("both, by the gaps under boundby", "µs", whole)
 
 
-def workload(command: Command, rounds: int, kernel_us: float) -> Iterator[Figure]:
+def hook_costs(rounds: int) -> dict[str, Figure]:
+    """By the key of the report that counts their calls."""
+    runs = list(pairs([sys.executable, ROOT / "bench/calls_torch.py"], rounds))
+
+    def added(name: str) -> list[float]:
+        return [(each.profiled.printed[name] - each.plain.printed[name]) / 1e3 for each in runs]
+
+    operator = Figure("added to an operator", "µs", added("operator"))
+    module = Figure("added to a module's call", "µs", added("module"), limit=2)
+    return {"layers": module, "operators": operator, "ranges": operator}
+
+
+def hooks_percent(run: ProfiledRun, hooks: dict[str, Figure]) -> float:
+    """Of the loop alone, as though no step were thinned out and loaders had no workers."""
+    calls = {key: sum(each["calls"] for each in run.report[key] or []) for key in hooks}
+    return float(sum(calls[key] * hooks[key].median for key in hooks) / run.printed["total"] / 1e4)
+
+
+def workload(
+    command: Command, rounds: int, kernel_us: float, hooks: dict[str, Figure]
+) -> Iterator[Figure]:
     runs, ratios, controls = [], [], []
     for each in pairs(command, rounds):
         base = each.plain.printed["total"]
@@ -101,6 +127,9 @@ def workload(command: Command, rounds: int, kernel_us: float) -> Iterator[Figure
     yield Figure("handler, per sample", "µs", [handler_us(run) for run in runs])
     yield Figure("samples", "/s", [samples_per_second(run) for run in runs])
     yield Figure("taken from the thread, with kernel", "%", taken, limit=2)
+    if runs[0].report["layers"]:
+        both = [each + hooks_percent(run, hooks) for each, run in zip(taken, runs, strict=True)]
+        yield Figure("the same, with layers and operators", "%", both, limit=3)
     yield Figure("wall time, profiled over plain", "x", ratios)
     yield Figure("wall time, plain over plain", "x", controls)
     yield Figure("recorder's CPU", "% core", [100 * usage.cores])
@@ -141,8 +170,10 @@ def main() -> int:
     # Noise comes in bursts, which many short runs outvote.
     kernel = kernel_cost(3 * rounds)
     show("One sample of a C loop", [kernel, *cross_check(3 * rounds)])
-    for script in ("calls.py", "train.py"):
-        show(script, workload([sys.executable, WORKLOADS / script], rounds, max(kernel.median, 0)))
+    hooks = hook_costs(rounds)
+    show("PyTorch", [hooks["layers"], hooks["operators"]])
+    for name, arguments in PROGRAMS.items():
+        show(name, workload([sys.executable, *arguments], rounds, max(kernel.median, 0), hooks))
     show(
         "Added to start and end together",
         [added_time("pass", rounds, limit=0.5), added_time("import torch", rounds, limit=1.5)],

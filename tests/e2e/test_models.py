@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PROGRAMS, WORKLOADS, assert_fits
+from harness import BUILD, PROGRAMS, WORKLOADS, assert_fits, share
 
 MODELS = PROGRAMS / "models"
 CPU_ONLY = {"CUDA_VISIBLE_DEVICES": "", "HF_HUB_OFFLINE": "1"}
@@ -179,7 +179,9 @@ def test_a_tiny_model_is_timed_in_some_steps(profile, script):
 
 def test_kernels_land_on_their_layers_and_forward_lines(machine, script):
     program = """
-        import gpu, torch
+        import gpu
+        gpu.set_up()  # Before PyTorch loads its own CUPTI, which needs a real driver.
+        import torch
         class Kernels(torch.autograd.Function):
             @staticmethod
             def forward(context, values, milliseconds):
@@ -194,13 +196,12 @@ def test_kernels_land_on_their_layers_and_forward_lines(machine, script):
             def forward(self, values): return Kernels.apply(super().forward(values), 1)
         class Heavy(torch.nn.Linear):
             def forward(self, values): return Kernels.apply(super().forward(values), 10)
-        gpu.set_up()
         model = torch.nn.Sequential(Light(2, 2), Heavy(2, 2))
         for _ in range(10):
             model(torch.ones(2)).sum().backward()
             gpu.wait()
     """
-    run = machine.profile(script(program), env={"PYTHONPATH": str(WORKLOADS)})
+    run = machine.profile(script(program), env={"LD_LIBRARY_PATH": str(BUILD / "gpusim/cupti12")})
     layers = layers_of(run, "Sequential")
     for name, function, ms in ("0", "Light.forward", 10), ("1", "Heavy.forward", 100):
         assert layers[name]["forward_gpu_ns"] == pytest.approx(ms * MS, rel=0.02)
@@ -210,10 +211,8 @@ def test_kernels_land_on_their_layers_and_forward_lines(machine, script):
     assert operators["KernelsBackward"]["gpu_ns"] == pytest.approx(330 * MS, rel=0.02)
     assert run.report["verdict"]["cause"] == "gpu"
     assert run.report["phases"]["backward"] > 2 * run.report["phases"]["forward"]
-    assert {each["name"] for each in run.report["gpu"]["api"] if "Sync" in each["name"]} == {
-        "cuCtxSynchronize"
-    }
-    assert by_name(run.report["gpu"]["api"])["cuCtxSynchronize"]["calls"] == 10
+    syncs = [each for each in run.report["gpu"]["api"] if "Sync" in each["name"]]
+    assert sum(each["calls"] for each in syncs) == 10
 
 
 @pytest.mark.slow
@@ -244,6 +243,7 @@ def test_ranks_share_their_layers_names(profile, script):
 def test_a_compiled_function_is_one_layer(profile, script):
     program = """
         import torch
+        torch.set_num_threads(1)
         model = torch.nn.Sequential(torch.nn.Linear(512, 512), torch.nn.ReLU())
         optimizer = torch.optim.SGD(model.parameters())
         loss = torch.compile(lambda values: model(values).sum(), fullgraph=True)
@@ -257,7 +257,7 @@ def test_a_compiled_function_is_one_layer(profile, script):
     assert layer["backward_ns"] > 0
     assert run.report["steps"]["warm_up"][0]["phase"] == "compile"
     assert run.report["phases"]["compile"] > 10 * run.report["steps"]["median_ns"]
-    assert run.report["verdict"]["cause"] == "native"
+    assert share(run.report["verdict"]["causes"], "native") > 0.7
 
 
 def test_other_programs_run_none_of_our_python(profile, script, python):

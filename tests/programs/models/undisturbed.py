@@ -98,7 +98,8 @@ with warnings.catch_warnings(record=True) as caught:
         lambda b: train(torch.compile(nn.Sequential(Block(True)), backend=b))
     )
     facts["in place"] = compiled(lambda b: train(in_place(Block(), backend=b)))
-    facts["optimizer"] = compiled(compiled_optimizer)
+    # Its hook changes how often an empty frame is looked at, but no graph.
+    facts["optimizer"] = compiled(compiled_optimizer)[:2]
     exported = torch.export.export(Block().eval(), (torch.randn(4, 8),))
     facts["exported"] = [node.name for node in exported.graph.nodes]
 facts["warnings"] = [str(each.message) for each in caught]
