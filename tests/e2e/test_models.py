@@ -165,9 +165,13 @@ def test_a_tiny_model_is_timed_in_some_steps(profile, script):
     program = """
         import torch
         model = torch.nn.Sequential(torch.nn.Linear(2, 2), *[torch.nn.Tanh() for _ in range(20)])
+        optimizer, evaluated = torch.optim.SGD(model.parameters()), torch.nn.Linear(2, 2)
         with torch.no_grad():
             for _ in range(5000):
                 with torch.profiler.record_function("request"): model(torch.ones(2))
+                optimizer.step()
+            time.sleep(0.1)
+            for _ in range(300): evaluated(torch.ones(2))
     """
     run = profile(script(program), env=CPU_ONLY)
     assert run.report["steps"]["count"] == 5000
@@ -175,6 +179,7 @@ def test_a_tiny_model_is_timed_in_some_steps(profile, script):
     assert layers_of(run, "Sequential")["7"]["calls"] == pytest.approx(5000, rel=0.04)
     assert by_name(run.report["operators"])["aten::tanh"]["calls"] == pytest.approx(1e5, rel=0.04)
     assert by_name(run.report["ranges"])["request"]["calls"] == 5000
+    assert layers_of(run, "Linear")["Linear"]["calls"] == 300
 
 
 def test_kernels_land_on_their_layers_and_forward_lines(machine, script):

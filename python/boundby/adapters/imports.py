@@ -33,8 +33,7 @@ class ImportWatcher:
         self._after: dict[str, Callable[[ModuleType], None]] = {}
 
     def __enter__(self) -> "ImportWatcher":
-        # A new list, since another thread may be going through the old one.
-        sys.meta_path = [self, *sys.meta_path]
+        sys.meta_path.insert(0, self)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -43,7 +42,7 @@ class ImportWatcher:
             sys.meta_path.remove(self)
 
     def before(self, name: str, action: Callable[[], None]) -> None:
-        """Acts when the module is first looked for, or now if that is past."""
+        """Acts before the package imports its first module, or now if it has begun to run."""
         if name in sys.modules:
             action()
         else:
@@ -63,12 +62,18 @@ class ImportWatcher:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if action := self._before.pop(name, None):
+        if action := self._before.pop(name.rpartition(".")[0], None):
             action()
-        if name not in self._after:
+        # Set aside meanwhile, so that the search passes this finder by.
+        if not (after := self._after.pop(name, None)):
             return None
-        others = (each for each in sys.meta_path if each is not self and hasattr(each, "find_spec"))
-        spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
+        try:
+            finders = (each for each in sys.meta_path if hasattr(each, "find_spec"))
+            spec = next(
+                filter(None, (each.find_spec(name, path, target) for each in finders)), None
+            )
+        finally:
+            self._after[name] = after
         if spec and spec.loader:
             spec.loader = _NotifyingLoader(spec, self._notify)  # type: ignore[assignment]
         return spec

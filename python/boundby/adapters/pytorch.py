@@ -17,7 +17,7 @@ import _boundby_agent as agent
 
 from .layers import Framework, Known, Layers, Tensor
 
-torch: Any = None  # This adapter is loaded before it, or in the middle of its import.
+torch: Any = sys.modules["torch"]  # As a rule, in the middle of its import.
 
 WRAPPERS = {
     "DataParallel": "module",
@@ -93,8 +93,6 @@ def wrap_call(original: Callable[..., Any], layers: Layers) -> Callable[..., Any
 
 
 def patch_modules(module: ModuleType, undo: ExitStack) -> None:
-    global torch
-    torch = sys.modules["torch"]
     layers = Layers(PyTorch())
 
     def on_registration(owner: Any, _name: str, child: Any) -> None:

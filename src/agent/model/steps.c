@@ -35,11 +35,12 @@ void bb_steps_note_work(uint64_t model)
     if (!has_begun && !atomic_exchange(&has_begun, true))
         report(BB_STEP_BEGINNING, bb_now());
     /* Here, since a model's return would part its forward pass from its backward pass. */
-    if (surest == BB_STEP_MODEL && model == leader) {
-        lock();
-        bb_thinning_next_step(bb_now());
-        atomic_flag_clear(&is_busy);
-    }
+    bool begins_step = surest == BB_STEP_MODEL && model == leader;
+    if (!begins_step && !(model && bb_thinning_is_active()))
+        return;
+    lock();
+    (begins_step ? bb_thinning_next_step : bb_thinning_check_length)(bb_now());
+    atomic_flag_clear(&is_busy);
 }
 
 void bb_steps_mark(enum bb_step_sign sign, uint64_t source)

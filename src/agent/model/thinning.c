@@ -12,12 +12,15 @@
 #define STEPS_PER_GROUP_MEMBER 32
 #define LARGEST_GROUP 64
 
+/* Times the usual length. */
+#define OVERLONG_STEP 4
+
 static _Atomic uint16_t weight = 1;
 static _Atomic int64_t spent_ns; /* Threads may overwrite each other, which an estimate can bear. */
 static void (*tell)(bool is_timed);
 
 static struct state {
-    int64_t steps, step_start;
+    int64_t steps, step_start, usual_ns;
     double share;          /* That timing took of the recent steps that were timed. */
     int size, timed, left; /* Of this group, in which `left` counts down past `timed`. */
 } state;
@@ -41,20 +44,39 @@ static void begin_group(int64_t time)
     state.timed = (int)(bb_hash_word(0, time) >> 32 & (state.size - 1));
 }
 
+bool bb_thinning_is_active(void)
+{
+    return atomic_load_explicit(&weight, memory_order_relaxed) != 1;
+}
+
+static void set_weight(int steps)
+{
+    weight = (uint16_t)steps;
+    if (tell && told_to_stop != (steps == 0)) {
+        told_to_stop = steps == 0;
+        tell(!told_to_stop);
+    }
+}
+
 void bb_thinning_next_step(int64_t time)
 {
-    if (weight && state.step_start && time > state.step_start)
-        state.share += ((double)spent_ns / (double)(time - state.step_start) - state.share) / 8;
+    int64_t ns = time - state.step_start;
+    if (weight && state.step_start && ns > 0) {
+        state.share += ((double)spent_ns / (double)ns - state.share) / 8;
+        state.usual_ns = state.usual_ns ? BB_MIN(ns, 2 * state.usual_ns) : ns;
+    }
     spent_ns = 0;
     state.step_start = time;
     state.steps++;
     if (state.left == 0)
         begin_group(time);
-    weight = --state.left == state.timed ? state.size : 0;
-    if (tell && told_to_stop != (weight == 0)) {
-        told_to_stop = weight == 0;
-        tell(!told_to_stop);
-    }
+    set_weight(--state.left == state.timed ? state.size : 0);
+}
+
+void bb_thinning_check_length(int64_t time)
+{
+    if (time - state.step_start > OVERLONG_STEP * state.usual_ns)
+        set_weight(1);
 }
 
 void bb_thinning_watch(void (*hook)(bool is_timed))
