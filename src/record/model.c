@@ -180,10 +180,11 @@ void bb_model_collect(struct bb_process *process, bool is_last)
         return;
     /* Forward, so that layers are numbered in the model's order. */
     const struct bb_node *counts = process->image.channel.table->nodes;
-    for (uint32_t index = 1; index < model->nodes.count; index++)
+    uint32_t count = (uint32_t)model->nodes.count;
+    for (uint32_t index = 1; index < count; index++)
         if (!model->nodes.items[index].id && counts[index].calls)
             scope_of(model, 0, index);
-    for (uint32_t index = (uint32_t)model->nodes.count - 1; index > 0; index--) {
+    for (uint32_t index = count; index-- > 1;) {
         struct node *node = &model->nodes.items[index];
         int64_t calls = growth(&node->calls, counts[index].calls);
         int64_t ns = growth(&node->own_ns, counts[index].own_ns) + node->inner_ns;

@@ -70,7 +70,9 @@ static bool is_interpreter(const void *caller)
            bb_py.PyGILState_Check();
 }
 
-__attribute__((used)) static __typeof__(dlopen) *before_dlopen(const char *path, const void *caller)
+typedef void *opener(const char *path, int flags);
+
+__attribute__((used)) static opener *before_dlopen(const char *path, const void *caller)
 {
     static atomic_flag has_tried = ATOMIC_FLAG_INIT;
     int saved_errno = errno;

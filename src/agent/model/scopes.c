@@ -140,7 +140,8 @@ static const char *limit_variants(uint32_t parent, const char *name, char *patte
     bb_mask_numbers(name, pattern);
     uint64_t hash = bb_hash_bytes(bb_hash_word(0, parent), pattern, strlen(pattern));
     _Atomic uint32_t *count = &variants[hash % BB_COUNT(variants)];
-    return *count < BB_MOST_VARIANTS && ++*count <= BB_MOST_VARIANTS ? name : pattern;
+    bool has_room = *count < BB_MOST_VARIANTS && atomic_fetch_add(count, 1) < BB_MOST_VARIANTS;
+    return has_room ? name : pattern;
 }
 
 void bb_scope_enter_range(const void *token, const char *name)
