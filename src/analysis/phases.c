@@ -32,10 +32,12 @@ static const struct {
     { "torch/nn/functional.py", "*", BB_PHASE_FORWARD },
     { "torch/_functorch/aot_autograd.py", "*forward", BB_PHASE_FORWARD },
     { ANYWHERE, "Torch-Compiled Region*", BB_PHASE_FORWARD },
+    { ANYWHERE, "@(*DataParallel.forward|CompiledFunction)", BB_PHASE_FORWARD },
 
     { "torch/autograd/__init__.py", "@(backward|grad)", BB_PHASE_BACKWARD },
     { "torch/_tensor.py", "*backward", BB_PHASE_BACKWARD },
     { ANYWHERE, "autograd::engine*", BB_PHASE_BACKWARD },
+    { ANYWHERE, "@([A-Z]*Backward?([s0-9])|torch::autograd::AccumulateGrad)", BB_PHASE_BACKWARD },
     { ANYWHERE, "torch::autograd::Engine::*", BB_PHASE_BACKWARD },
     { ANYWHERE, "\\" BB_MARKER_BACKWARD, BB_PHASE_BACKWARD },
 

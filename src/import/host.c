@@ -3,6 +3,7 @@
  * and those before it add up to. Time is booked lazily, when that state is about to change. */
 #include "import/host.h"
 
+#include "base/clock.h"
 #include "import/frames.h"
 
 #include <inttypes.h>
@@ -15,6 +16,10 @@
 
 /* How many forward operators are remembered for the backward pass. */
 #define FORWARD_SLOTS (1 << 17)
+
+/* A thread that shows a sign of life this soon after a collective's end was waiting for it. */
+#define LONGEST_WAKE (5 * BB_MS)
+#define MOST_COLLECTIVES 64
 
 struct state {
     uint32_t stack, scope;
@@ -41,6 +46,11 @@ struct span {
     struct state state;
 };
 
+struct collective {
+    int64_t start, end;
+    uint32_t frame;
+};
+
 struct thread {
     struct bb_track *track;
     struct thread *main; /* Of its process. */
@@ -57,6 +67,8 @@ struct thread {
     /* Of a main thread: the backward pass that another thread runs for it. */
     int64_t backward_end;
     uint32_t backward_thread;
+    /* Of a main thread: those that others run for it and that end after `booked`, by start. */
+    BB_VEC(struct collective) collectives;
 };
 
 struct forward {
@@ -94,6 +106,7 @@ void bb_host_destroy(struct bb_host *host)
     for (size_t i = 0; i < host->trace->threads.count; i++) {
         bb_vec_free(&host->threads[i].spans);
         bb_vec_free(&host->threads[i].aliases);
+        bb_vec_free(&host->threads[i].collectives);
     }
     free(host->threads);
     free(host->forwards);
@@ -122,8 +135,40 @@ static const struct state *state_of(const struct thread *thread)
                                : &thread->outside;
 }
 
-/* The thread has been in its present state up to `time`. */
-static void book(struct thread *thread, int64_t time)
+/* Gloo's ranges are on its own threads, and the wait for them has none. So that wait is taken to
+ * be a silence that ends just after a collective does, or has not ended. Its end is 0 if none. */
+static struct collective take_awaited(struct thread *thread, int64_t time, bool is_still_silent)
+{
+    struct collective awaited = { 0 };
+    size_t kept = 0;
+    bb_each(each, &thread->collectives) {
+        bool ends_silence = each->end <= time ? time - each->end <= LONGEST_WAKE : is_still_silent;
+        if (ends_silence && each->end > awaited.end)
+            awaited = *each;
+    }
+    if (awaited.end)
+        awaited.start = thread->collectives.items[0].start;
+    bb_each(each, &thread->collectives)
+        if (each->end > time)
+            thread->collectives.items[kept++] = *each;
+    thread->collectives.count = kept;
+    return awaited;
+}
+
+/* Moves the part of `rest` before `end` to the track. */
+static void book_part(struct thread *thread, struct bb_segment *rest, struct bb_segment part,
+                      int64_t end)
+{
+    part.start = rest->start;
+    part.end = BB_MIN(end, rest->end);
+    if (part.start >= part.end)
+        return;
+    bb_track_add_segment(thread->track, part);
+    rest->start = part.end;
+}
+
+/* The thread has been in its present state up to `time`, and may stay in it. */
+static void book_until(struct bb_host *host, struct thread *thread, int64_t time, bool stays)
 {
     const struct state *state = state_of(thread);
     struct bb_segment segment = { .start = thread->booked,
@@ -138,22 +183,33 @@ static void book(struct thread *thread, int64_t time)
         return;
     segment.is_blocked = state->is_waiting && !bb_cause_is_work(state->cause);
     bool is_free = state->cause == BB_CAUSE_PYTHON || state->cause == BB_CAUSE_LOCK;
-    if (is_free && thread->backward_end > segment.start) {
-        struct bb_segment wait = segment;
-        wait.end = segment.start = BB_MIN(time, thread->backward_end);
+    struct collective awaited = take_awaited(thread, time, stays);
+    struct bb_segment wait = { .stack = state->stack, .scope = state->scope, .is_blocked = true };
+    if (is_free) {
         wait.cause = BB_CAUSE_LOCK;
-        wait.is_blocked = true;
         wait.peer = thread->backward_thread;
-        bb_track_add_segment(thread->track, wait);
+        book_part(thread, &segment, wait, thread->backward_end);
     }
-    if (segment.start < time)
-        bb_track_add_segment(thread->track, segment);
+    if (is_free && awaited.end) {
+        book_part(thread, &segment, segment, awaited.start);
+        wait.cause = BB_CAUSE_COMM;
+        wait.peer = 0;
+        wait.stack = bb_catalog_stack(host->labels->catalog, state->stack, awaited.frame);
+        book_part(thread, &segment, wait, awaited.end);
+    }
+    book_part(thread, &segment, segment, time);
+}
+
+static void book(struct bb_host *host, struct thread *thread, int64_t time)
+{
+    book_until(host, thread, time, false);
 }
 
 static enum bb_cause cause_inside(const struct state *outer, const struct bb_label *label)
 {
     bool outer_decides = outer->cause == BB_CAUSE_DATA || outer->cause == BB_CAUSE_COMM ||
-                         outer->is_in_call || label->cause == BB_CAUSE_PYTHON;
+                         outer->cause == BB_CAUSE_CHILD || outer->is_in_call ||
+                         label->cause == BB_CAUSE_PYTHON;
     return outer_decides ? outer->cause : label->cause;
 }
 
@@ -198,7 +254,7 @@ static void derive_state(struct bb_host *host, struct span *span, const struct s
 static void leave_spans(struct bb_host *host, struct thread *thread, int64_t time)
 {
     for (int64_t end; (end = state_of(thread)->lasts_until) <= time;) {
-        book(thread, end);
+        book(host, thread, end);
         struct span *spans = thread->spans.items;
         size_t at = --thread->spans.count;
         while (spans[at].end != end)
@@ -280,11 +336,19 @@ static void await_backward(struct bb_host *host, struct thread *worker,
             bb_track_add_segment(worker->track, gap);
     }
     if (!goes_on || main->backward_thread != id)
-        book(main, goes_on ? BB_MIN(main->backward_end, event->start) : event->start);
+        book(host, main, goes_on ? BB_MIN(main->backward_end, event->start) : event->start);
     /* With a thread for each of several devices, the reducer picks the busier. */
     bool is_shared = main->backward_end > event->start && main->backward_thread != id;
     main->backward_thread = is_shared ? 0 : id;
     main->backward_end = BB_MAX(main->backward_end, event->end);
+}
+
+static void add_collective(struct bb_host *host, struct thread *main, const struct bb_event *event)
+{
+    uint32_t frame = bb_labels_at(host->labels, event->label)->frame;
+    leave_spans(host, main, event->start);
+    if (main->collectives.count < MOST_COLLECTIVES)
+        bb_vec_push(&main->collectives, (struct collective){ event->start, event->end, frame });
 }
 
 static struct forward *forward_slot(const struct bb_host *host, const struct thread *thread,
@@ -348,7 +412,9 @@ bool bb_host_enter(struct bb_host *host, const struct bb_event *event, struct bb
     const struct state *outer = state_of(thread);
     if (label->is_backward && !outer->is_backward && thread != thread->main)
         await_backward(host, thread, event);
-    book(thread, event->start);
+    if (label->cause == BB_CAUSE_COMM && thread != thread->main)
+        add_collective(host, thread->main, event);
+    book(host, thread, event->start);
 
     struct span span = {
         .end =
@@ -379,7 +445,7 @@ void bb_host_reach(struct bb_host *host, int64_t time)
         if (!thread->track)
             continue;
         leave_spans(host, thread, time);
-        book(thread, time);
+        book_until(host, thread, time, true);
         release_call(host, thread);
     }
 }

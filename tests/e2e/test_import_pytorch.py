@@ -208,6 +208,54 @@ def test_idle_threads_have_no_time(play):
     assert profile.thread_causes(102) == {"comm": 300 * US}
 
 
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (["<built-in function sleep>"], "sleep"),
+        (["<built-in function collect>"], "gc"),
+        (["threading.py(295): wait", "<built-in method acquire of _thread.lock object>"], "lock"),
+        (["subprocess.py(1165): communicate", "selectors.py(402): select"], "child"),
+        (["<built-in method recv_into of socket object at 0x7f00>"], "io"),
+        (["<built-in method get of _contextvars.ContextVar object at 0x7f00>"], "python"),
+        (["torch/utils/data/dataloader.py(701): __next__", "threading.py(295): wait"], "data"),
+    ],
+)
+def test_pythons_own_waits_have_their_causes(play, names, cause):
+    profile = play(
+        operator("aten::add", 0, 100),
+        *(frame(name, 100 + depth, 900 - 2 * depth) for depth, name in enumerate(names)),
+        frame("concurrent/futures/thread.py(81): _worker", 0, 1000, tid=102),
+    )
+    assert profile.report["causes"] == {"native": 100 * US, cause: 900 * US}
+
+
+def test_a_silence_that_ends_with_a_collective_is_a_wait_for_it(play):
+    profile = play(
+        operator("c10d::allreduce_", 0, 100),
+        annotation("gloo:all_reduce", 200, 20_000, tid=102),
+        annotation("gloo:all_reduce", 300, 60_000, tid=103),
+        operator("aten::div_", 20_300, 100),
+        # The second ends while the thread is busy with Python, long before its next sign of life.
+        operator("aten::add", 99_900, 100),
+    )
+    assert profile.report["causes"] == {
+        "native": 300 * US,
+        "comm": 20_000 * US,
+        "python": 79_700 * US,
+    }
+    assert "gloo:all_reduce" in profile.report["findings"][0]["text"]
+
+
+def test_phases_without_python_stacks(play):
+    profile = play(
+        annotation("DistributedDataParallel.forward", 0, 200),
+        operator("MmBackward", 200, 300, tid=BACKWARD),
+        annotation("Optimizer.step#SGD.step", 500, 100),
+    )
+    phases = {name: ns for name, ns in profile.report["phases"].items() if ns}
+    assert phases == {"forward": 200 * US, "backward": 300 * US, "optimizer": 100 * US}
+
+
 def test_only_the_outermost_call_counts(play):
     profile = play(
         call("cudaLaunchKernel", 0, 20, 1),
