@@ -40,13 +40,19 @@ static void link_nodes(struct tree *tree)
     }
 }
 
+static size_t stem_length(const char *name)
+{
+    size_t stem = strlen(name);
+    while (stem > 0 && isdigit((unsigned char)name[stem - 1]))
+        stem--;
+    return stem;
+}
+
 /* "3" in a list, "dense_3" in Keras, or "Block_3" in a trace; but not "fc1". */
 static bool is_numbered(const char *name)
 {
-    size_t length = strlen(name), stem = length;
-    while (stem > 0 && isdigit((unsigned char)name[stem - 1]))
-        stem--;
-    return stem < length && (stem == 0 || name[stem - 1] == '_');
+    size_t stem = stem_length(name);
+    return name[stem] && (stem == 0 || name[stem - 1] == '_');
 }
 
 static bool repeats(const struct tree *tree, bb_id first, bb_id other)
@@ -135,8 +141,10 @@ char *bb_outline_heaviest(const struct bb_profile *profile, const struct bb_laye
     for (; row && (row->depth > 0 || !path);
          row = row->depth ? &outline.items[row->parent] : NULL) {
         BB_AUTO_FREE char *tail = path;
-        path = bb_format("%s%s%s", row->repeats > 1 ? "*" : profile->layers.items[row->first].name,
-                         tail ? "." : "", tail ? tail : "");
+        const char *name = profile->layers.items[row->first].name;
+        bool is_folded = row->repeats > 1;
+        path = bb_format("%.*s%s%s%s", (int)(is_folded ? stem_length(name) : strlen(name)), name,
+                         is_folded ? "*" : "", tail ? "." : "", tail ? tail : "");
     }
     bb_vec_free(&outline);
     return path;

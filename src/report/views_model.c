@@ -115,7 +115,7 @@ struct bb_phrase bb_say_heaviest_layer(const struct bb_analysis *analysis)
     const char *type = analysis->profile.layers.items[row.first].type;
     return bb_say("Of the layers' %stime, %s is in %s%s.", layers->has_gpu ? "GPU " : "",
                   bb_say_percent(share_of_layers(layers, &row.sum)).text, path,
-                  type ? bb_say(" (%s)", type).text : "");
+                  type && !strstr(path, type) ? bb_say(" (%s)", type).text : "");
 }
 
 struct bb_phrase bb_say_steps(const struct bb_steps *steps)
