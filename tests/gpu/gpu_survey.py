@@ -8,7 +8,15 @@ import sys
 from importlib.util import find_spec
 from typing import Any
 
-from gpu_checks import Check, api_calls, expect, expect_at_least, expect_note, query
+from gpu_checks import (
+    Check,
+    api_calls,
+    expect,
+    expect_at_least,
+    expect_gpu_time,
+    expect_note,
+    query,
+)
 from gpu_machine import PROGRAMS, TESTS, Machine, Unavailable
 
 FRAMEWORKS = PROGRAMS / "frameworks.py"
@@ -105,6 +113,12 @@ def torch_training(machine: Machine) -> None:
     expect("kernels with their launch", gpu["kernels_with_launch"], gpu["kernel_count"])
     expect("their time, against torch.profiler", gpu["kernel_ns"], truth["kernel_ns"], within=0.1)
     expect("kind of PyTorch's default stream", gpu["streams"][0]["kind"], "default")
+    expect("steps", run.report["steps"]["count"], 40)
+    layers = {each["name"]: each for each in run.report["layers"]}
+    root = layers.pop("Net")
+    for time in "forward_gpu_ns", "backward_gpu_ns":
+        expect(f"leader in {time}", max(layers, key=lambda name: layers[name][time] or 0), "heavy")
+    expect_gpu_time(run, "Net.forward", root["forward_gpu_ns"] + root["backward_gpu_ns"])
 
 
 def torch_profiler_conflict(machine: Machine) -> None:
