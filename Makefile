@@ -55,7 +55,7 @@ wheel: build-packages .venv/.wheel-tools
 
 MARKERS := not slow
 test-all: MARKERS :=
-test-all: $(if $(shell command -v micromamba),pythons) test
+test-all: $(if $(shell command -v micromamba),pythons) build/oldest-torch/.installed test
 
 test: lint
 	ctest --test-dir build --output-on-failure --no-tests=error
@@ -107,6 +107,11 @@ build/cuda/.installed: requirements/cuda.txt | .venv/bin/pip
 tools: .venv/.tools
 .venv/.tools: requirements/dev.txt .venv/.wheel-tools
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirement $<
+	touch $@
+
+build/oldest-torch/.installed: requirements/oldest-torch.txt .venv/.wheel-tools
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python --requirement $<
 	touch $@
 
 lock: .venv/.wheel-tools
