@@ -1,0 +1,51 @@
+/* PyTorch's RecordFunction callbacks, which see each operator and each node of the backward pass.
+ * Needs only libc, so the agent may use it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Begins the name of the engine's work around one backward operator. */
+#define BB_TORCH_ENGINE_PREFIX "autograd::engine::evaluate_function"
+
+/* at::RecordScope */
+enum bb_torch_scope {
+    BB_TORCH_FUNCTION = 0,
+    BB_TORCH_BACKWARD_FUNCTION = 1,
+    BB_TORCH_USER_SCOPE = 7,
+    BB_TORCH_SCOPE_COUNT = 10,
+};
+
+/* An at::RecordFunction, of which only a few words are read. */
+typedef const int64_t *bb_torch_call;
+
+/* at::RecordFunctionCallback. The first function returns a unique_ptr, which C++ does by filling in
+ * and returning a hidden first argument. */
+struct bb_torch_callback {
+    void **(*start)(void **context, bb_torch_call);
+    void (*end)(bb_torch_call, void *context);
+    double probability;
+    bool scopes[BB_TORCH_SCOPE_COUNT];
+    bool room_for_flags[22]; /* All off, however many a release has. */
+};
+
+extern struct bb_torch_api {
+    uint64_t (*add)(struct bb_torch_callback);
+    void (*remove)(uint64_t handle), (*disable)(uint64_t handle), (*enable)(uint64_t handle);
+    void (*construct)(void *, uint8_t scope), (*destruct)(void *);
+    const char *(*name)(bb_torch_call);
+    bool (*is_async)(bb_torch_call);
+    uint64_t (*thread)(void), (*next_number)(void);
+} bb_torch;
+
+/* Fills in bb_torch. False if PyTorch is not loaded, or its build is unknown. Not thread-safe. */
+bool bb_torch_find(void);
+
+/* Has these called around each call of that kind, on every thread. Returns their handle. */
+uint64_t bb_torch_add(enum bb_torch_scope scope, void **(*start)(void **, bb_torch_call),
+                      void (*end)(bb_torch_call, void *));
+
+/* Of a backward operator: the thread that made its node, and the number that the node got there,
+ * which is negative if it only stores a gradient. */
+uint64_t bb_torch_forward_thread(bb_torch_call call);
+int64_t bb_torch_number(bb_torch_call call);
