@@ -1,13 +1,33 @@
 #include "base/alloc.h"
 
+#include "base/rescue.h"
+
+#include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+static _Thread_local jmp_buf *way_out;
+
+bool bb_rescue(void (*work)(void *context), void *context)
+{
+    jmp_buf here, *outer = way_out;
+    if (setjmp(here)) {
+        way_out = outer;
+        return false;
+    }
+    way_out = &here;
+    work(context);
+    way_out = outer;
+    return true;
+}
+
 void *bb_allocated(void *memory)
 {
+    if (!memory && way_out)
+        longjmp(*way_out, 1);
     if (!memory) {
         fputs("boundby: out of memory; free some and try again\n", stderr);
         _exit(1);

@@ -1,8 +1,9 @@
-/* Allocation for the boundby command; the agent never uses it.
+/* Allocation for the boundby command and library; the agent never uses it.
  *
  * These do not return when memory runs out: they print one line and exit with status 1. That is
  * safe because the recorder and the summary each run in a process of their own, whose death costs
- * neither the program's exit status nor what the profile already holds. */
+ * neither the program's exit status nor what the profile already holds. The library of boundby.h
+ * calls them only under bb_rescue(). */
 #pragma once
 
 #include "base/macros.h"

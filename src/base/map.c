@@ -26,10 +26,11 @@ static uint32_t *slot_for(const struct bb_map *map, const void *key)
 /* At most half of the slots are ever used, which keeps probing short. */
 static void grow(struct bb_map *map)
 {
-    map->slot_count = BB_MAX(16, 2 * map->slot_count);
-    map->entries = bb_resize(map->entries, map->slot_count / 2, map->entry_size);
-    free(map->slots);
-    map->slots = bb_alloc(map->slot_count, sizeof *map->slots);
+    size_t slot_count = BB_MAX(16, 2 * map->slot_count);
+    map->entries = bb_resize(map->entries, slot_count / 2, map->entry_size);
+    map->slots = memset(bb_resize(map->slots, slot_count, sizeof *map->slots), 0,
+                        slot_count * sizeof *map->slots);
+    map->slot_count = slot_count;
     for (uint32_t index = 0; index < map->count; index++)
         *slot_for(map, bb_map_at(map, index)) = index + 1;
 }
