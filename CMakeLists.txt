@@ -12,7 +12,7 @@ endif()
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-include_directories(src)
+include_directories(src include)
 add_compile_definitions(_GNU_SOURCE BB_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
   $<$<BOOL:${BB_TESTING}>:-Werror>)
@@ -62,14 +62,39 @@ add_executable(boundby ${cli_sources})
 target_link_libraries(boundby PRIVATE core)
 set_target_properties(boundby PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 
+# The library of boundby.h is a guest too. It has its own copy of SQLite, exports only the header's
+# functions, and outlives a dlclose because its thread and PyTorch's callbacks may. A wheel cannot
+# hold symbolic links, so its name has no version.
+sources_in(session_sources session torch)
+sources_in(library_sources base profile)
+set(sqlite ${BB_LIBRARIES})
+list(FILTER sqlite INCLUDE REGEX "libsqlite3[^/]*$")
+set(exports ${CMAKE_SOURCE_DIR}/src/session/exports.map)
+add_library(boundby-library SHARED
+  ${session_sources} ${library_sources} src/analysis/wording.c src/wire/rank.c)
+target_compile_options(boundby-library PRIVATE
+  ${fortify} -ffunction-sections -fno-semantic-interposition)
+target_link_libraries(boundby-library PRIVATE ${sqlite} m)
+target_link_options(boundby-library PRIVATE
+  -static-libgcc LINKER:-z,nodelete,-z,defs,--gc-sections,--version-script=${exports})
+set_target_properties(boundby-library PROPERTIES
+  OUTPUT_NAME boundby LIBRARY_OUTPUT_DIRECTORY lib LINK_DEPENDS ${exports})
+configure_file(cmake/boundby.pc.in lib/pkgconfig/boundby.pc @ONLY)
+configure_file(include/boundby.h include/ COPYONLY)
+
 # The command looks for its agent in ../lib/boundby, in the build tree and when installed.
 install(TARGETS boundby DESTINATION bin)
 install(TARGETS boundby-agent DESTINATION lib/boundby)
 install(FILES ${adapters} DESTINATION lib/boundby/adapters)
+install(TARGETS boundby-library DESTINATION lib)
+install(FILES include/boundby.h DESTINATION include)
+install(FILES ${CMAKE_BINARY_DIR}/lib/pkgconfig/boundby.pc DESTINATION lib/pkgconfig)
 
 if(BB_TESTING)
   enable_testing()
   add_subdirectory(tests/unit)
 endif()
+add_executable(inference_server EXCLUDE_FROM_ALL examples/inference_server.c)
+target_link_libraries(inference_server PRIVATE boundby-library)
 add_subdirectory(bench EXCLUDE_FROM_ALL)
 add_subdirectory(tests/gpusim EXCLUDE_FROM_ALL)

@@ -20,11 +20,11 @@ export CMAKE_GENERATOR ?= Ninja
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build ca-certificates python3-venv \
 	libdw-dev libelf-dev libiberty-dev libsqlite3-dev libyajl-dev \
 	libbz2-dev liblzma-dev libzstd-dev zlib1g-dev
-TEST_PACKAGES := g++ git libcmocka-dev
+TEST_PACKAGES := g++ git libcmocka-dev pkg-config
 BENCHES := overhead fixes imports
 PYTHONS := 3.10 3.11 3.12 3.13 3.14 3.14t 3.15
 
-C_FILES = $(shell find src tests bench cmake -name '*.[ch]' -o -name '*.cpp')
+C_FILES = $(shell find include src examples tests bench cmake -name '*.[ch]' -o -name '*.cpp')
 SHELL_FILES = $(shell grep -rlE '^.!/.*\b(ba)?sh$$' .ci scripts tests)
 
 .PHONY: all demo test test-all lint pythons wheel gpusim bench format lock clean \

@@ -5,6 +5,7 @@ from pathlib import Path
 
 AGENT = "lib/boundby/libboundby-agent.so"
 COMMAND = "bin/boundby"
+LIBRARY = "lib/libboundby.so"
 
 
 @cache

@@ -32,11 +32,24 @@ static struct bb_phrase say_busy(const struct bb_analysis *analysis)
                   bb_say_percent(BB_CLAMP(share, 0, 1)).text);
 }
 
+/* It knows no causes, only what was recorded. */
+static char *write_session_headline(const struct bb_analysis *analysis)
+{
+    int64_t ns = 0;
+    bb_each(hotspot, &analysis->verdict.hotspots)
+        ns += hotspot->frame ? hotspot->ns : 0;
+    return bb_format("The model ran for %s of %s.",
+                     bb_say_percent(bb_share(ns, analysis->verdict.ns)).text,
+                     bb_say_time(analysis->verdict.ns).text);
+}
+
 static char *write_headline(const struct bb_analysis *analysis)
 {
     const struct bb_verdict *verdict = &analysis->verdict;
     if (verdict->ns == 0)
         return bb_strdup("Nothing has been recorded yet.");
+    if (bb_analysis_run(analysis)->is_session)
+        return write_session_headline(analysis);
     double share = bb_share(verdict->causes.ns[verdict->cause], verdict->ns);
     struct bb_phrase gpu = say_busy(analysis);
     return bb_format("Bound by %s: %s of %s.%s", bb_cause_texts[verdict->cause].phrase,

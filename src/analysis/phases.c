@@ -32,6 +32,7 @@ static const struct {
     { "torch/nn/functional.py", "*", BB_PHASE_FORWARD },
     { "torch/_functorch/aot_autograd.py", "*forward", BB_PHASE_FORWARD },
     { ANYWHERE, "Torch-Compiled Region*", BB_PHASE_FORWARD },
+    { ANYWHERE, "\\" BB_MARKER_FORWARD, BB_PHASE_FORWARD },
     { ANYWHERE, "@(*DataParallel.forward|CompiledFunction)", BB_PHASE_FORWARD },
 
     { "torch/autograd/__init__.py", "@(backward|grad)", BB_PHASE_BACKWARD },

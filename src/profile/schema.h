@@ -32,6 +32,7 @@ enum bb_function_kind {
 #define BB_MARKER_MISSING "[missing frames]"
 #define BB_MARKER_NOT_SAMPLED "[not sampled]"
 #define BB_MARKER_START_OR_EXIT "[start-up or exit]"
+#define BB_MARKER_FORWARD "[forward]"   /* Above a model session's layers. */
 #define BB_MARKER_BACKWARD "[backward]" /* Below the line whose gradients are computed. */
 
 /* The metrics that reports use. Any other amount that has an operation is a kernel's counter. */
