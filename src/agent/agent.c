@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include "agent/adoption.h"
 #include "agent/children.h"
 #include "agent/interpose.h"
 #include "agent/link.h"
@@ -42,13 +43,29 @@ static void send_start_of_file(enum bb_record_type type, const char *path)
 static void after_fork_in_child(void)
 {
     int saved_errno = errno;
-    if (bb_link_is_open()) {
-        bb_link_open(&invitation);
+    bb_link_restart_after_fork(&invitation);
+    if (bb_link_is_open())
         bb_python_forget_sent_code();
-    }
     bb_scopes_restart_after_fork();
-    bb_threads_restart_after_fork();
+    if (!bb_adoption_restart_after_fork())
+        bb_threads_restart_after_fork();
     errno = saved_errno;
+}
+
+static bool connect_to_recorder(void)
+{
+    static bool follows_forks;
+    if (!bb_link_open(&invitation))
+        return false;
+    follows_forks = follows_forks || pthread_atfork(NULL, NULL, after_fork_in_child) == 0;
+    if (!follows_forks || !bb_signals_install(bb_sampler_take)) {
+        bb_link_close();
+        return false;
+    }
+    send_start_of_file(BB_RECORD_COMMAND, "/proc/self/cmdline");
+    send_start_of_file(BB_RECORD_MAPS, "/proc/self/maps");
+    bb_python_find();
+    return true;
 }
 
 __attribute__((constructor)) void bb_agent_start(void)
@@ -61,15 +78,20 @@ __attribute__((constructor)) void bb_agent_start(void)
     const char *text = getenv(BB_INVITATION_VARIABLE);
     if (text && bb_invitation_parse(text, &invitation)) {
         bb_children_invite(text);
-        if (bb_link_open(&invitation) && bb_signals_install(bb_sampler_take) &&
-            pthread_atfork(NULL, NULL, after_fork_in_child) == 0) {
-            send_start_of_file(BB_RECORD_COMMAND, "/proc/self/cmdline");
-            send_start_of_file(BB_RECORD_MAPS, "/proc/self/maps");
-            bb_python_find();
+        if (connect_to_recorder())
             bb_threads_start((int64_t)invitation.period_ns);
-        }
     }
     errno = saved_errno;
+}
+
+bool bb_agent_restart(const struct bb_invitation *next, const char *text)
+{
+    invitation = *next;
+    bb_threads_stop_following();
+    bb_children_invite(text);
+    bb_python_forget_sent_code();
+    bb_scopes_restart();
+    return connect_to_recorder();
 }
 
 /* The thread goes on to unmap its memory, which the recorder sees; this is only its last word. */

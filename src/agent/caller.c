@@ -1,5 +1,6 @@
 #include "agent/caller.h"
 
+#include "agent/adoption.h"
 #include "agent/python.h"
 #include "agent/stack.h"
 #include "base/clock.h"
@@ -53,12 +54,13 @@ static uint16_t identify(struct bb_agent_thread *thread, uint64_t hash,
 
 uint16_t bb_caller_identify(void)
 {
-    struct bb_agent_thread *thread = bb_thread_self();
-    if (!thread)
-        return BB_CALLER_NONE;
     int saved_errno = errno;
     struct bb_registers registers;
     bb_registers_here(&registers);
+    struct bb_agent_thread *thread = bb_adoption_self(registers.value[BB_REGISTER_SP], false);
+    errno = saved_errno;
+    if (!thread)
+        return BB_CALLER_NONE;
     struct bb_py_vantage vantage = bb_stack_vantage(thread, registers.value[BB_REGISTER_SP]);
     vantage.at_rest = true;
     bb_python_capture(&thread->calling.thread, vantage, &thread->calling.stack);

@@ -2,6 +2,6 @@
  * `env -i` or subprocess.run(env=...). */
 #pragma once
 
-/* Call once, at the start, with the invitation's text. If this process was itself started without
- * our variables, takes them out of its environment again. */
+/* Call at the start of each recording, with the invitation's text. If this process was itself
+ * started without our variables, takes them out of its environment again. */
 void bb_children_invite(const char *invitation);

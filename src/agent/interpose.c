@@ -15,3 +15,8 @@ const struct bb_next_functions *bb_next_functions(void)
     }
     return &functions;
 }
+
+bool bb_interposes(void)
+{
+    return dlsym(RTLD_DEFAULT, "sigaction") != (void *)BB_NEXT(sigaction);
+}

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <unistd.h>
 
 // clang-format off
@@ -22,6 +23,9 @@ struct bb_next_functions {
 /* Looks them all up at the first call, which may come from a library whose constructor runs before
  * ours. Signal-safe from then on. */
 const struct bb_next_functions *bb_next_functions(void);
+
+/* False if the agent was loaded by dlopen(), and so stands in front of nothing. Not signal-safe. */
+bool bb_interposes(void);
 
 /* The function that the program would have called without the agent. */
 #define BB_NEXT(name) (bb_next_functions()->next_##name)

@@ -10,7 +10,13 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static struct bb_channel channel;
+/* Threads use a channel with no lock, so one that has been closed stays mapped, and empty, until
+ * this many later recordings have begun. */
+#define KEPT_CHANNELS 8
+
+static struct bb_channel channels[KEPT_CHANNELS];
+static struct bb_channel *_Atomic current = channels;
+static _Atomic uint32_t serial;
 static pid_t owner;
 
 static bool send_with_descriptor(int socket_fd, struct bb_hello *hello, int fd)
@@ -76,42 +82,87 @@ static int create_ring_file(uint64_t ring_size)
 }
 
 /* The program goes on using the numbers of its layers. Only their counts start anew. */
-static void inherit_nodes(const struct bb_channel *from)
+static void inherit_nodes(const struct bb_channel *from, const struct bb_channel *to)
 {
     uint32_t last = atomic_load(&from->header->nodes.last);
     uint32_t text_size = atomic_load(&from->header->nodes.text_size);
     for (uint32_t id = 1; id <= last; id++)
-        memcpy(&channel.table->nodes[id], &from->table->nodes[id], offsetof(struct bb_node, calls));
-    memcpy(channel.table->text, from->table->text, text_size);
-    atomic_store(&channel.header->nodes.text_size, text_size);
-    atomic_store(&channel.header->nodes.last, last);
+        memcpy(&to->table->nodes[id], &from->table->nodes[id], offsetof(struct bb_node, calls));
+    memcpy(to->table->text, from->table->text, text_size);
+    atomic_store(&to->header->nodes.text_size, text_size);
+    atomic_store(&to->header->nodes.last, last);
 }
 
-bool bb_link_open(const struct bb_invitation *invitation)
+/* `inherited` is NULL except in a forked child. Nothing is mapped on failure. */
+static struct bb_channel open_channel(const struct bb_invitation *invitation,
+                                      const struct bb_channel *inherited)
 {
-    struct bb_channel inherited = channel;
-    channel = (struct bb_channel){ 0 };
-    owner = getpid();
+    struct bb_channel channel = { 0 };
     int fd = create_ring_file(invitation->ring_size);
     if (fd >= 0 && bb_channel_map(fd, invitation->ring_size, &channel)) {
-        if (inherited.header && atomic_load(&inherited.header->has_python)) {
-            channel.header->python = inherited.header->python;
+        if (inherited && atomic_load(&inherited->header->has_python)) {
+            channel.header->python = inherited->header->python;
             atomic_store(&channel.header->has_python, true);
         }
-        if (inherited.header)
-            inherit_nodes(&inherited);
-        if (!greet_recorder(invitation, fd, inherited.header != NULL))
+        if (inherited)
+            inherit_nodes(inherited, &channel);
+        if (!greet_recorder(invitation, fd, inherited != NULL))
             bb_channel_unmap(&channel);
     }
     if (fd >= 0)
         close(fd);
-    bb_channel_unmap(&inherited);
-    return channel.header != NULL;
+    return channel;
+}
+
+bool bb_link_open(const struct bb_invitation *invitation)
+{
+    struct bb_channel *next = &channels[(current - channels + 1) % KEPT_CHANNELS];
+    bb_channel_unmap(next);
+    *next = open_channel(invitation, NULL);
+    if (!next->header)
+        return false;
+    owner = getpid();
+    serial++;
+    current = next;
+    return true;
+}
+
+void bb_link_restart_after_fork(const struct bb_invitation *invitation)
+{
+    /* A block that has ended may not have been closed yet. */
+    bool goes_on = bb_link_is_open() && !current->header->late.ended;
+    struct bb_channel channel =
+        goes_on ? open_channel(invitation, current) : (struct bb_channel){ 0 };
+    for (size_t i = 0; i < KEPT_CHANNELS; i++)
+        bb_channel_unmap(&channels[i]);
+    *current = channel;
+    owner = getpid();
+    serial++;
+}
+
+void bb_link_close(void)
+{
+    const struct bb_channel *channel = current;
+    if (!channel->header)
+        return;
+    atomic_store(&channel->header->closed, true);
+    madvise(channel->table, sizeof *channel->table + channel->ring.size, MADV_REMOVE);
+    prctl(PR_SET_PTRACER, 0UL);
+}
+
+static bool is_open(const struct bb_channel *channel)
+{
+    return channel->header && !atomic_load_explicit(&channel->header->closed, memory_order_relaxed);
 }
 
 bool bb_link_is_open(void)
 {
-    return channel.header && !atomic_load_explicit(&channel.header->closed, memory_order_relaxed);
+    return is_open(current);
+}
+
+uint32_t bb_link_serial(void)
+{
+    return atomic_load_explicit(&serial, memory_order_relaxed);
 }
 
 bool bb_link_is_ours(void)
@@ -121,21 +172,22 @@ bool bb_link_is_ours(void)
 
 struct bb_channel_header *bb_link_header(void)
 {
-    return channel.header;
+    return current->header;
 }
 
 struct bb_node_table *bb_link_table(void)
 {
-    return channel.table;
+    return current->table;
 }
 
 void *bb_link_claim(enum bb_record_type type, size_t size)
 {
-    if (!bb_link_is_open())
+    const struct bb_channel *channel = current;
+    if (!is_open(channel))
         return NULL;
     bool is_stack = type == BB_RECORD_SAMPLE || type == BB_RECORD_CALLER;
     size_t spare_quarters = type == BB_RECORD_RANGE ? 2 : is_stack;
-    return bb_ring_claim(&channel.ring, type, size, spare_quarters * (channel.ring.size / 4));
+    return bb_ring_claim(&channel->ring, type, size, spare_quarters * (channel->ring.size / 4));
 }
 
 bool bb_link_send(enum bb_record_type type, const void *payload, size_t size)
@@ -154,8 +206,16 @@ void bb_link_note(const char *text)
     bb_link_send(BB_RECORD_NOTE, text, strlen(text) + 1);
 }
 
+void bb_link_note_once(_Atomic uint32_t *noted, const char *text)
+{
+    uint32_t now = bb_link_serial();
+    if (atomic_load(noted) != now && atomic_exchange(noted, now) != now)
+        bb_link_note(text);
+}
+
 void bb_link_count_loss(enum bb_loss loss, uint64_t count)
 {
-    if (channel.header)
-        atomic_fetch_add_explicit(&channel.header->lost[loss], count, memory_order_relaxed);
+    struct bb_channel_header *header = bb_link_header();
+    if (header)
+        atomic_fetch_add_explicit(&header->lost[loss], count, memory_order_relaxed);
 }

@@ -5,14 +5,25 @@
 #include "wire/channel.h"
 #include "wire/records.h"
 
-/* Makes a ring and hands it to the recorder. False, with nothing left open, if that fails. In a
- * forked child, replaces the parent's ring. Not thread-safe. */
+/* These three must not overlap, but other threads may be using the link meanwhile. */
+
+/* Makes a ring and an empty table, and hands them to the recorder. False, with nothing changed, if
+ * that fails. Any earlier link must be closed. */
 bool bb_link_open(const struct bb_invitation *invitation);
+
+/* Gives a forked child a ring of its own and a copy of the table, or else no link at all. */
+void bb_link_restart_after_fork(const struct bb_invitation *invitation);
+
+/* Frees the memory, but for the header. What the recorder has not read by now is lost. */
+void bb_link_close(void);
 
 /* All that follows is signal-safe, never waits, and does nothing without a link. */
 
-/* Whether a recorder is listening. Once false, it stays so in this process. */
+/* Whether a recorder is listening. Once false, it stays so until bb_link_open(). */
 bool bb_link_is_open(void);
+
+/* Counts the links, from 1. What one recorder has been told, the next does not know. */
+uint32_t bb_link_serial(void);
 
 /* False in a child of vfork() or of a raw clone(), which sees its parent's agent. */
 bool bb_link_is_ours(void);
@@ -30,5 +41,8 @@ bool bb_link_send(enum bb_record_type type, const void *payload, size_t size);
 
 /* Tells the user, in a whole sentence, what the profile lacks and how to get it. */
 void bb_link_note(const char *text);
+
+/* The same, once for each link. `noted` is the caller's own, and starts as 0. */
+void bb_link_note_once(_Atomic uint32_t *noted, const char *text);
 
 void bb_link_count_loss(enum bb_loss loss, uint64_t count);

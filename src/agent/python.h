@@ -16,5 +16,5 @@ const struct bb_py_interpreter *bb_python(void);
 void bb_python_capture(struct bb_py_thread *thread, struct bb_py_vantage vantage,
                        struct bb_py_stack *out);
 
-/* For a forked child, whose recorder knows no code yet. */
+/* For a forked child or a new recording, whose recorder knows no code yet. */
 void bb_python_forget_sent_code(void);

@@ -1,5 +1,6 @@
 #include "agent/sampler.h"
 
+#include "agent/adoption.h"
 #include "agent/link.h"
 #include "agent/python.h"
 #include "agent/stack.h"
@@ -8,15 +9,17 @@
 void bb_sampler_take(const ucontext_t *context)
 {
     int64_t start = bb_now();
-    struct bb_agent_thread *thread = bb_thread_self();
-    if (!thread)
-        return;
+    bb_adoption_keep_up();
     if (!bb_link_is_open()) {
-        bb_thread_disarm(thread);
+        if (bb_thread_self())
+            bb_thread_disarm(bb_thread_self());
         return;
     }
     struct bb_registers registers;
     bb_registers_from_context(&registers, context);
+    struct bb_agent_thread *thread = bb_adoption_self(registers.value[BB_REGISTER_SP], true);
+    if (!thread)
+        return;
     struct bb_py_vantage vantage = bb_stack_vantage(thread, registers.value[BB_REGISTER_SP]);
     struct bb_py_stack *python = &thread->sampling.stack;
     bb_python_capture(&thread->sampling.thread, vantage, python);

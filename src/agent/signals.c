@@ -50,7 +50,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
 {
     (void)number;
     int saved_errno = errno;
-    if (info->si_code == SI_TIMER && info->si_value.sival_int == BB_SAMPLE_MARK)
+    if ((info->si_code == SI_TIMER || info->si_code == SI_QUEUE) &&
+        info->si_value.sival_int == BB_SAMPLE_MARK)
         take_sample(context);
     else if (seems_blocked)
         defer(info, context);
@@ -70,11 +71,26 @@ static int install_handler(void)
     return BB_NEXT(sigaction)(BB_SAMPLE_SIGNAL, &action, NULL);
 }
 
+bool bb_signals_are_ours(void)
+{
+    struct sigaction action;
+    return BB_NEXT(sigaction)(BB_SAMPLE_SIGNAL, NULL, &action) == 0 &&
+           action.sa_sigaction == on_signal;
+}
+
 bool bb_signals_install(void (*on_sample)(const ucontext_t *context))
 {
     take_sample = on_sample;
-    return BB_NEXT(sigaction)(BB_SAMPLE_SIGNAL, NULL, &programs_action) == 0 &&
-           install_handler() == 0;
+    return bb_signals_are_ours() ||
+           (BB_NEXT(sigaction)(BB_SAMPLE_SIGNAL, NULL, &programs_action) == 0 &&
+            install_handler() == 0);
+}
+
+/* A preloaded agent's stays, since it also stands in for the masks that threads asked for. */
+void bb_signals_release(void)
+{
+    if (!bb_interposes() && !is_handler(&programs_action) && bb_signals_are_ours())
+        BB_NEXT(sigaction)(BB_SAMPLE_SIGNAL, &programs_action, NULL);
 }
 
 bool bb_signals_seem_blocked(void)

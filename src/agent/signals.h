@@ -1,20 +1,21 @@
-/* Shares the sample signal with the program, which sees it as if it had it to itself.
- *
- * SIGURG is ignored by default, so a program that resets its handlers, or an exec with a sample
- * pending, comes to no harm; any real-time signal would kill it. */
+/* Shares the sample signal with the program, which sees it as if it had it to itself. Where
+ * the agent was not preloaded, that holds only for a handler that was there first. */
 #pragma once
+
+#include "wire/channel.h"
 
 #include <signal.h>
 #include <stdbool.h>
 #include <ucontext.h>
 
-#define BB_SAMPLE_SIGNAL SIGURG
-
-/* The value that our timers carry, which tells their signals from the program's. */
-#define BB_SAMPLE_MARK 0x62646279
-
 /* From now on, calls `on_sample` for each signal of our timers, with all signals blocked. */
 bool bb_signals_install(void (*on_sample)(const ucontext_t *context));
+
+/* False once the program has replaced that handler, behind our back. */
+bool bb_signals_are_ours(void);
+
+/* Removes the handler, if that is safe while some of our signals are still pending. */
+void bb_signals_release(void);
 
 /* Whether the calling thread believes that it blocks the signal. */
 bool bb_signals_seem_blocked(void);

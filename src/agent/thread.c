@@ -18,12 +18,15 @@
 /* The kernel keeps at least this much free below the main stack, whatever its limit. */
 #define MAIN_STACK_GAP (UINT64_C(128) << 20)
 
+/* The kernel's name for a thread's CPU-time clock, as pthread_getcpuclockid() makes it. */
+#define THREAD_CLOCK(tid) ((clockid_t)(~(uint32_t)(tid) << 3 | 6))
+
 /* The dynamic loader's record of where the main stack began. */
 extern void *main_stack_top __asm__("__libc_stack_end");
 
 static _Thread_local struct bb_agent_thread *self;
 static pthread_key_t exit_hook;
-static int64_t period; /* 0 until sampling starts. */
+static _Atomic int64_t period; /* 0 unless new threads are sampled from their start. */
 
 struct bb_agent_thread *bb_thread_self(void)
 {
@@ -55,42 +58,61 @@ static void report(enum bb_record_type type, const struct bb_agent_thread *threa
 
 /* A timer on the thread's CPU time fires only while it runs, so it interrupts no wait. These are
  * the raw calls, since libc's own allocate and, before glibc 2.34, live in librt. */
-static void arm(struct bb_agent_thread *thread)
+int bb_thread_create_timer(pid_t tid, int64_t period_ns)
 {
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID,
         .sigev_signo = BB_SAMPLE_SIGNAL,
         .sigev_value = { .sival_int = BB_SAMPLE_MARK },
-        ._sigev_un._tid = (pid_t)thread->tid,
+        ._sigev_un._tid = tid,
     };
-    struct itimerspec schedule = { .it_interval = bb_timespec(period),
-                                   .it_value = bb_timespec(period / 4) };
-    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) == 0)
-        syscall(SYS_timer_settime, thread->timer, 0, &schedule, NULL);
-    else
+    struct itimerspec schedule = { .it_interval = bb_timespec(period_ns),
+                                   .it_value = bb_timespec(period_ns / 4) };
+    int timer;
+    if (syscall(SYS_timer_create, THREAD_CLOCK(tid), &event, &timer) == 0) {
+        syscall(SYS_timer_settime, timer, 0, &schedule, NULL);
+        return timer;
+    }
+    if (errno != EINVAL) /* Else it has ended. */
         bb_link_note("Some threads got no timer and were only watched from outside: raise the "
                      "limit on pending signals (ulimit -i).");
+    return -1;
+}
+
+void bb_thread_delete_timer(int *timer)
+{
+    if (*timer >= 0)
+        syscall(SYS_timer_delete, *timer);
+    *timer = -1;
 }
 
 void bb_thread_disarm(struct bb_agent_thread *thread)
 {
-    if (thread->timer >= 0)
-        syscall(SYS_timer_delete, thread->timer);
-    thread->timer = -1;
+    bb_thread_delete_timer(&thread->timer);
+}
+
+void bb_thread_announce(struct bb_agent_thread *thread)
+{
+    if (thread->serial) /* Else they are untouched, and cost no memory. */
+        memset(thread->callers, 0, sizeof thread->callers);
+    thread->tid = (uint32_t)gettid();
+    thread->sampling.thread.pthread = thread->calling.thread.pthread = (uint64_t)pthread_self();
+    if (bb_link_is_open())
+        report(BB_RECORD_THREAD, thread);
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->serial = bb_link_serial();
+    self = thread;
 }
 
 static void begin(struct bb_agent_thread *thread)
 {
-    thread->tid = (uint32_t)gettid();
     thread->timer = -1;
-    thread->sampling.thread.pthread = thread->calling.thread.pthread = (uint64_t)pthread_self();
-    self = thread;
-    if (!bb_link_is_open())
+    bb_thread_announce(thread);
+    if (!bb_link_is_open() || !period)
         return;
-    report(BB_RECORD_THREAD, thread);
     bb_signal_stack_create();
     bb_signals_admit_samples(thread->starts_blocked);
-    arm(thread);
+    thread->timer = bb_thread_create_timer((pid_t)thread->tid, period);
 }
 
 void bb_thread_finish(void)
@@ -108,17 +130,26 @@ static void on_thread_exit(void *thread)
     bb_thread_finish();
     self = NULL;
     atomic_signal_fence(memory_order_seq_cst);
-    munmap(thread, sizeof *self);
+    bb_thread_destroy_state(thread);
     bb_signal_stack_destroy();
     errno = saved_errno;
 }
 
 /* Not malloc(), which would make each thread an arena of its own. */
-static struct bb_agent_thread *create_state(void)
+struct bb_agent_thread *bb_thread_create_state(void)
 {
-    void *memory = mmap(NULL, sizeof *self, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return memory == MAP_FAILED ? NULL : memory;
+    struct bb_agent_thread *thread = mmap(NULL, sizeof *self, PROT_READ | PROT_WRITE,
+                                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (thread == MAP_FAILED)
+        return NULL;
+    thread->timer = -1;
+    return thread;
+}
+
+void bb_thread_destroy_state(struct bb_agent_thread *thread)
+{
+    if (thread)
+        munmap(thread, sizeof *thread);
 }
 
 static void *run_thread(void *state)
@@ -149,7 +180,7 @@ BB_EXPORT int pthread_create(pthread_t *restrict handle, const pthread_attr_t *r
 {
     bb_agent_start();
     struct bb_agent_thread *thread =
-        period && bb_link_is_open() && bb_link_is_ours() ? create_state() : NULL;
+        period && bb_link_is_open() && bb_link_is_ours() ? bb_thread_create_state() : NULL;
     if (!thread)
         return BB_NEXT(pthread_create)(handle, attributes, start, argument);
     thread->start = start;
@@ -158,29 +189,38 @@ BB_EXPORT int pthread_create(pthread_t *restrict handle, const pthread_attr_t *r
     thread->starts_blocked = bb_signals_seem_blocked();
     int error = BB_NEXT(pthread_create)(handle, attributes, run_thread, thread);
     if (error)
-        munmap(thread, sizeof *thread);
+        bb_thread_destroy_state(thread);
     return error;
 }
 
-void bb_threads_start(int64_t period_ns)
+void bb_thread_locate_main_stack(struct bb_agent_thread *thread)
 {
-    struct bb_agent_thread *thread = create_state();
-    if (!thread || pthread_key_create(&exit_hook, on_thread_exit) != 0)
-        return;
     struct rlimit limit = { 0 };
     getrlimit(RLIMIT_STACK, &limit);
     thread->stack_top = (uint64_t)main_stack_top;
     thread->stack_size = BB_MIN(limit.rlim_cur, MAIN_STACK_GAP);
+}
+
+void bb_threads_start(int64_t period_ns)
+{
+    struct bb_agent_thread *thread = bb_thread_create_state();
+    if (!thread || pthread_key_create(&exit_hook, on_thread_exit) != 0)
+        return;
+    bb_thread_locate_main_stack(thread);
     period = period_ns;
     pthread_setspecific(exit_hook, thread);
     begin(thread);
+}
+
+void bb_threads_stop_following(void)
+{
+    period = 0;
 }
 
 void bb_threads_restart_after_fork(void)
 {
     if (!self)
         return;
-    memset(self->callers, 0, sizeof self->callers);
     self->starts_blocked = bb_signals_seem_blocked();
     begin(self);
 }

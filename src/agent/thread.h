@@ -4,6 +4,8 @@
 #include "cpython/walk.h"
 #include "wire/records.h"
 
+#include <sys/types.h>
+
 /* One for the signal handler and one for API calls, since the first can interrupt the second. */
 struct bb_walk_space {
     struct bb_py_thread thread;
@@ -15,8 +17,10 @@ struct bb_agent_thread {
     uint32_t tid;
     int timer; /* The kernel's id, or -1. */
     uint64_t stack_top;
-    uint64_t stack_size; /* A stack pointer that near the top is surely on this stack. */
-    bool starts_blocked; /* Its maker believed that it blocked the sample signal. */
+    uint64_t stack_size;   /* A stack pointer that near the top is surely on this stack. */
+    bool must_probe_stack; /* Its size is only what has been seen of it; see adoption.h. */
+    uint32_t serial;       /* Of the link on which it was announced. */
+    bool starts_blocked;   /* Its maker believed that it blocked the sample signal. */
     void *(*start)(void *);
     void *argument;
     uint64_t callers[BB_CALLER_COUNT]; /* The hash of the stack that each number stands for. */
@@ -29,14 +33,33 @@ struct bb_agent_thread *bb_thread_self(void);
 /* Samples the main thread from now on, and each thread that pthread_create() starts. */
 void bb_threads_start(int64_t period_ns);
 
+/* Leaves the threads that start from now on to adoption.h. */
+void bb_threads_stop_following(void);
+
 /* For a forked child: timers and the other threads were left behind in the parent. */
 void bb_threads_restart_after_fork(void);
 
 /* Tells the recorder that the calling thread is about to end, and samples it no longer. */
 void bb_thread_finish(void);
 
-/* Stops the calling thread's timer. Signal-safe. */
+/* All that follows is signal-safe. */
+
+/* NULL if there is no memory. Destroying NULL does nothing. */
+struct bb_agent_thread *bb_thread_create_state(void);
+void bb_thread_destroy_state(struct bb_agent_thread *thread);
+
+void bb_thread_locate_main_stack(struct bb_agent_thread *thread);
+
+/* Makes this the calling thread's state, and tells the recorder of the thread. */
+void bb_thread_announce(struct bb_agent_thread *thread);
+
+/* Starts signalling any thread of this process. Returns the timer, or -1 after a note. */
+int bb_thread_create_timer(pid_t tid, int64_t period_ns);
+
+/* Takes -1 too, and leaves that. */
+void bb_thread_delete_timer(int *timer);
+
+/* Stops the calling thread's own timer. */
 void bb_thread_disarm(struct bb_agent_thread *thread);
 
-/* Signal-safe. */
 struct bb_wire_clocks bb_thread_read_clocks(const struct bb_agent_thread *thread);

@@ -16,14 +16,14 @@ enum bb_status {
 
 struct bb_command {
     const char *name;
-    const char *summary;
+    const char *summary; /* NULL if it is not for users. */
     void (*help)(void);
     /* argv[0] is the command's name. Returns the exit status. */
     int (*run)(int argc, char **argv);
 };
 
 extern const struct bb_command bb_run_command, bb_report_command, bb_import_command,
-    bb_doctor_command;
+    bb_doctor_command, bb_record_command;
 
 struct bb_analysis;
 

@@ -4,6 +4,7 @@
 #include "analysis/wording.h"
 #include "base/clock.h"
 #include "cli/cli.h"
+#include "cli/invite.h"
 #include "cli/output.h"
 #include "cli/supervisor.h"
 #include "report/screen.h"

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 static const struct bb_command *const commands[] = { &bb_run_command, &bb_report_command,
-                                                     &bb_import_command, &bb_doctor_command };
+                                                     &bb_import_command, &bb_doctor_command,
+                                                     &bb_record_command };
 
 int bb_complain(int status, const char *format, ...)
 {
@@ -49,7 +50,8 @@ static void help(void)
          "by, on which line, and what a fix would gain.\n\n"
          "Usage: boundby COMMAND [ARGUMENTS]\n");
     for (size_t i = 0; i < BB_COUNT(commands); i++)
-        printf("  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        if (commands[i]->summary)
+            printf("  %-8s %s\n", commands[i]->name, commands[i]->summary);
     puts("\nExamples:\n"
          "  boundby run train.py --epochs 1\n"
          "  boundby report train-0912.boundby --by line\n\n"

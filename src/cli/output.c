@@ -16,6 +16,15 @@
 
 #define EXTENSION ".boundby"
 
+static pid_t client;
+static const char *option = "-o";
+
+void bb_output_act_for(pid_t pid, const char *name)
+{
+    client = pid;
+    option = name;
+}
+
 static void remove_logs(const char *path)
 {
     static const char *const suffixes[] = { "-wal", "-shm", "-journal" };
@@ -53,8 +62,8 @@ static char *claim_unused(const char *stem, struct bb_error *err)
         if (create(path))
             return bb_strdup(path);
         if (errno != EEXIST) {
-            bb_fail(err, 0, "cannot write %s here (%s); name another place with -o", path,
-                    strerror(errno));
+            bb_fail(err, 0, "cannot write %s here (%s); name another place with %s", path,
+                    strerror(errno), option);
             return NULL;
         }
     }
@@ -64,6 +73,7 @@ static char *expand(const char *pattern)
 {
     struct utsname system = { 0 };
     uname(&system);
+    pid_t pid = client ? client : getpid();
     int rank = bb_rank_from_environment();
     char *path = NULL;
     size_t size;
@@ -73,7 +83,7 @@ static char *expand(const char *pattern)
         if (letter == 'h')
             fputs(system.nodename, out);
         else if (letter == 'p' || letter == 'r')
-            fprintf(out, "%d", letter == 'p' ? getpid() : BB_MAX(rank, 0));
+            fprintf(out, "%d", letter == 'p' ? pid : BB_MAX(rank, 0));
         else
             fputc(*at, out);
     }
@@ -96,11 +106,12 @@ bool bb_output_may_replace(const char *path, struct bb_error *err)
     if (stat(path, &status) != 0)
         return true;
     if (!S_ISREG(status.st_mode))
-        return bb_fail(err, 0, "cannot write %s: it is %s; -o takes a file's name", path,
-                       S_ISDIR(status.st_mode) ? "a folder" : "a device or a pipe");
+        return bb_fail(err, 0, "cannot write %s: it is %s; %s takes a file's name", path,
+                       S_ISDIR(status.st_mode) ? "a folder" : "a device or a pipe", option);
     /* As in `boundby run -o train.py`, where the name of the output was forgotten. */
     if (status.st_size > 0 && !bb_ends_with(path, EXTENSION) && !bb_is_profile(path, err))
-        return bb_fail(err, 0, "%s exists and is not a profile; give -o another name", path);
+        return bb_fail(err, 0, "%s exists and is not a profile; give %s another name", path,
+                       option);
     return access(path, W_OK) == 0 || bb_fail(err, errno, "cannot replace %s", path);
 }
 

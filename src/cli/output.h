@@ -3,6 +3,12 @@
 
 #include "base/error.h"
 
+#include <sys/types.h>
+
+/* For a path that another process chose: from now on %p is its pid, and errors call the path by
+ * `name` rather than -o. */
+void bb_output_act_for(pid_t pid, const char *name);
+
 /* Makes an empty file that only its owner can read, since a profile holds source lines and command
  * lines. It is at `pattern`, where %h, %p and %r are host, pid and rank, in place of any profile
  * there; or, if that is NULL, under an unused name made from `stem`. The caller frees the path that

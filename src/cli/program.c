@@ -76,6 +76,14 @@ static bool is_script(const char *word)
     return !installed || access(word, F_OK) == 0;
 }
 
+char *bb_program_stem(const char *name)
+{
+    name = bb_path_name(name);
+    name += strspn(name, "-.");
+    size_t length = strlen(name) - (bb_ends_with(name, ".py") ? strlen(".py") : 0);
+    return length ? bb_format("%.*s", (int)BB_MIN(length, LONGEST_STEM), name) : bb_strdup("run");
+}
+
 /* In `torchrun --nproc 2 train.py`, the script says more than the command. */
 static char *stem_of(const char *module, char **words)
 {
@@ -83,10 +91,7 @@ static char *stem_of(const char *module, char **words)
     for (char **word = words; !module && *word && !bb_ends_with(name, ".py"); word++)
         if (bb_ends_with(*word, ".py"))
             name = *word;
-    name = bb_path_name(name);
-    name += strspn(name, "-.");
-    size_t length = strlen(name) - (bb_ends_with(name, ".py") ? strlen(".py") : 0);
-    return length ? bb_format("%.*s", (int)BB_MIN(length, LONGEST_STEM), name) : bb_strdup("run");
+    return bb_program_stem(name);
 }
 
 int bb_program_find(char *module, char **words, struct bb_program *out, struct bb_error *err)

@@ -18,5 +18,8 @@ struct bb_program {
 int bb_program_find(char *module, char **words, struct bb_program *out, struct bb_error *err);
 void bb_program_deinit(struct bb_program *program);
 
+/* What to call the profile of a script, module or command. The caller frees it. */
+char *bb_program_stem(const char *name);
+
 /* The first executable file of that name on PATH, or NULL. The caller frees it. */
 char *bb_search_path(const char *name);

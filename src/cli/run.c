@@ -1,14 +1,13 @@
 #include "cli/cli.h"
+#include "cli/invite.h"
 #include "cli/output.h"
 #include "cli/supervisor.h"
 #include "profile/writer.h"
+#include "record/recorder.h"
 #include "report/summary.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define DEFAULT_RATE_HZ 250
-#define HIGHEST_RATE_HZ 1000000
 
 struct request {
     const char *output;
@@ -34,7 +33,7 @@ static void help(void)
            "  boundby run -o tests.boundby -m pytest tests\n"
            "  boundby run torchrun --nproc-per-node 2 train.py\n"
            "  boundby run ./simulate input.dat\n",
-           DEFAULT_RATE_HZ);
+           BB_DEFAULT_RATE_HZ);
 }
 
 static bool store_ending(const char *path, const struct bb_outcome *outcome, struct bb_error *err)
@@ -122,7 +121,7 @@ static int run(int argc, char **argv)
                                              { "quiet", no_argument, NULL, 'q' },
                                              { "help", no_argument, NULL, 'h' },
                                              { 0 } };
-    struct request request = { .rate_hz = DEFAULT_RATE_HZ };
+    struct request request = { .rate_hz = BB_DEFAULT_RATE_HZ };
     int found;
     while (!request.module && (found = getopt_long(argc, argv, "+:o:m:qh", options, NULL)) != -1) {
         switch (found) {
@@ -133,7 +132,7 @@ static int run(int argc, char **argv)
             request.module = optarg;
             break;
         case 'r':
-            if (!bb_parse_count("--rate", optarg, 1, HIGHEST_RATE_HZ, &request.rate_hz))
+            if (!bb_parse_count("--rate", optarg, 1, BB_HIGHEST_RATE_HZ, &request.rate_hz))
                 return BB_STATUS_USAGE;
             break;
         case 'q':

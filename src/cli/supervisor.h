@@ -11,9 +11,6 @@ struct bb_outcome {
     struct bb_error failure;
 };
 
-/* The agent beside this executable. NULL if it is missing; else the caller frees it. */
-char *bb_agent_find(struct bb_error *err);
-
 struct bb_supervision {
     const struct bb_program *program;
     const char *agent;

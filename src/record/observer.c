@@ -2,6 +2,7 @@
 
 #include "cpython/walk.h"
 #include "record/merge.h"
+#include "record/newcomers.h"
 #include "record/process.h"
 #include "record/thread.h"
 #include "record/waits.h"
@@ -220,6 +221,7 @@ static void look_at(struct bb_observer *observer, struct bb_process *process,
     if (thread->is_gone || !thread->ledger.track)
         return;
     thread->last_seen = now;
+    bb_newcomer_prompt(process, thread, status.state == BB_TASK_RUNNABLE);
     int64_t patience = thread->is_sampled ? PATIENCE + 2 * process->recording->sampling_period
                                           : PATIENCE_WITHOUT_AGENT;
     if (status.state != BB_TASK_RUNNABLE && !thread->is_exiting) {

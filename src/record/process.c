@@ -44,6 +44,11 @@ static void open_image(struct bb_process *process, struct bb_channel channel,
         .channel = channel,
         .space = bb_space_create(recording->modules, process->pid, inherited),
     };
+    if (channel.header && recording->output &&
+        strlen(recording->output) < sizeof channel.header->output) {
+        stpcpy(channel.header->output, recording->output);
+        channel.header->has_output = true;
+    }
     bb_remote_open(&process->image.remote, process->pid);
     bb_codes_init(&process->image.codes, &recording->catalog);
 }
@@ -121,20 +126,34 @@ static struct bb_process *add(struct bb_recording *recording, pid_t pid, uint32_
                                     .id = bb_reducer_add_process(recording->reducer, parent),
                                     .parent = parent,
                                     .pid = pid,
+                                    .main_tid = pid,
                                     .rank = -1,
                                     .command = bb_strdup(command),
                                     .start = start,
                                     .next_scan = start + SCAN_INTERVAL };
     bb_vec_push(&recording->processes, process);
-    bb_thread_add(process, pid, (struct bb_reading){ start, 0 });
     return process;
 }
 
 void bb_process_add_root(struct bb_recording *recording, pid_t pid, const char *command)
 {
     struct bb_process *process = add(recording, pid, 0, 0, command);
+    bb_thread_add(process, pid, (struct bb_reading){ 0, 0 });
     open_image(process, (struct bb_channel){ 0 }, NULL);
     store(process, BB_UNKNOWN);
+}
+
+void bb_process_add_running_root(struct bb_recording *recording, struct bb_greeting *greeting,
+                                 const char *command)
+{
+    const struct bb_late_start *late = &greeting->channel.header->late;
+    struct bb_process *process = add(recording, greeting->pid, 0, 0, command);
+    process->main_tid = late->leader;
+    process->rank = greeting->hello.rank;
+    bb_threads_add_existing(process, BB_CLAMP(late->leader_cpu_ns, 0, INT64_MAX / 4));
+    open_image(process, greeting->channel, NULL);
+    store(process, BB_UNKNOWN);
+    read_channel(process, false); /* The first look needs its maps and its interpreter. */
 }
 
 /* Processes without an agent, such as static launchers, may stand in between. */
@@ -163,6 +182,7 @@ static struct bb_process *add_child(struct bb_recording *recording,
     }
     struct bb_process *process = add(recording, greeting->pid, parent ? parent->id : ROOT_ID, time,
                                      inherits ? parent->command : "");
+    bb_thread_add(process, greeting->pid, (struct bb_reading){ time, 0 });
     open_image(process, greeting->channel, inherits ? parent->image.space : NULL);
     return process;
 }
@@ -173,7 +193,7 @@ static void replace_image(struct bb_process *process, struct bb_channel channel,
     read_channel(process, true);
     bb_each(each, &process->threads) {
         struct bb_thread *thread = *each;
-        thread->is_gone = !bb_thread_is_main(thread);
+        thread->is_gone = thread->task.tid != process->pid;
         thread->is_in_call = thread->is_exiting = thread->is_still = false;
         thread->python = (struct bb_py_thread){ 0 };
         bb_ranges_leave(process->recording, thread, time);
@@ -212,6 +232,8 @@ void bb_process_update(struct bb_process *process)
     if (now >= process->next_scan) {
         process->next_scan = now + SCAN_INTERVAL;
         bb_threads_scan(process);
+    } else {
+        bb_threads_find_newcomers(process);
     }
 }
 

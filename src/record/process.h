@@ -10,6 +10,11 @@ struct bb_process *bb_process_find(const struct bb_recording *recording, pid_t p
 /* The program itself. It is watched from outside until its agent calls, if one ever does. */
 void bb_process_add_root(struct bb_recording *recording, pid_t pid, const char *command);
 
+/* The program, which was running already and has begun a block. Takes over the greeting's channel.
+ */
+void bb_process_add_running_root(struct bb_recording *recording, struct bb_greeting *greeting,
+                                 const char *command);
+
 /* A process has started, forked or run exec. Takes over the greeting's channel. */
 void bb_process_greet(struct bb_recording *recording, struct bb_greeting *greeting);
 

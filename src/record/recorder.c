@@ -25,6 +25,9 @@
 #define LARGEST_RING (UINT64_C(64) << 20)
 #define RING_BYTES_PER_CORE (UINT64_C(1) << 20)
 
+/* Between looks at whether a block has begun. */
+#define BLOCK_POLL (500 * BB_US)
+
 #define NOT_ENDED (-1)
 
 struct bb_recorder {
@@ -34,6 +37,7 @@ struct bb_recorder {
     struct bb_observer *observer;
     int control;
     int64_t end;
+    bool is_block;
 };
 
 static uint64_t ring_size_for(int cores)
@@ -66,6 +70,7 @@ bool bb_recorder_create(const struct bb_recorder_options *options, struct bb_rec
     recording->modules = bb_modules_create(&recording->catalog);
     recording->devices = bb_gpu_devices();
     recording->ranges = bb_ranges_create(&recording->catalog);
+    recording->output = realpath(options->output, NULL);
     recorder->options = options;
     recorder->observer = bb_observer_create(recording);
     *invitation = recorder->listener.invitation;
@@ -86,6 +91,7 @@ void bb_recorder_destroy(struct bb_recorder *recorder)
     bb_reducer_destroy(recording->reducer);
     bb_catalog_deinit(&recording->catalog);
     bb_writer_close(recording->writer);
+    free(recording->output);
     free(recorder);
 }
 
@@ -94,7 +100,8 @@ static void describe_run(const struct bb_recorder *recorder)
     const struct bb_recording *recording = &recorder->recording;
     struct utsname system = { 0 };
     uname(&system);
-    bb_writer_put(recording->writer, BB_ROW_RECORDING, BB_TEXT("run"),
+    bb_writer_put(recording->writer, BB_ROW_RECORDING,
+                  BB_TEXT(recorder->is_block ? "block" : "run"),
                   BB_TEXT(recorder->options->command), BB_TEXT(system.nodename),
                   BB_NUMBER(bb_machine_cores()), BB_NUMBER(recorder->options->rate_hz),
                   BB_NUMBER(bb_clock_read(CLOCK_REALTIME) - bb_recording_now(recording)));
@@ -131,11 +138,28 @@ static bool is_root_alive(const struct bb_recording *recording)
     return recording->processes.count > 0 && recording->processes.items[0]->parent == 0;
 }
 
+/* NULL unless a block is being recorded, in a process that is still there. */
+static const struct bb_late_start *block_of(const struct bb_recorder *recorder)
+{
+    const struct bb_recording *recording = &recorder->recording;
+    const struct bb_channel_header *header =
+        recorder->is_block && is_root_alive(recording)
+            ? recording->processes.items[0]->image.channel.header
+            : NULL;
+    return header ? &header->late : NULL;
+}
+
 static void step(struct bb_recorder *recorder)
 {
     struct bb_recording *recording = &recorder->recording;
     bb_observer_look(recorder->observer);
+    const struct bb_late_start *block = block_of(recorder);
+    bool is_over = block && block->is_over;
     int64_t now = bb_recording_now(recording);
+    if (is_over) {
+        recorder->end = BB_MIN(bb_recording_time(recording, block->ended), now);
+        return;
+    }
     /* After the look, so that a process which is found gone has no hello left unheard. */
     welcome_agents(recorder);
     bb_throttling_collect(recording);
@@ -144,6 +168,8 @@ static void step(struct bb_recorder *recorder)
     bb_processes_sweep(recording, now, false);
     if (is_root_alive(recording))
         return;
+    if (recorder->is_block)
+        bb_writer_note(recording->writer, "The program ended or was killed inside the block.");
     struct pollfd parent = { .fd = recorder->control, .events = POLLIN };
     if (recorder->control >= 0 && poll(&parent, 1, 100) > 0)
         hear_parent(recorder);
@@ -151,9 +177,13 @@ static void step(struct bb_recorder *recorder)
 }
 
 /* How far every thread's time has been booked. */
-static int64_t watermark(const struct bb_recording *recording)
+static int64_t watermark(const struct bb_recorder *recorder)
 {
+    const struct bb_recording *recording = &recorder->recording;
+    const struct bb_late_start *block = block_of(recorder);
     int64_t time = bb_recording_now(recording);
+    if (block && block->ended)
+        time = BB_MIN(time, bb_recording_time(recording, block->ended));
     bb_each(process, &recording->processes)
         bb_each(thread, &(*process)->threads)
             if ((*thread)->ledger.track)
@@ -169,22 +199,16 @@ static bool commit(struct bb_recording *recording, struct bb_error *err)
     return bb_writer_commit(recording->writer, err);
 }
 
-bool bb_recorder_run(struct bb_recorder *recorder, pid_t pid, int64_t epoch, int control,
-                     struct bb_error *err)
+static bool follow(struct bb_recorder *recorder, struct bb_error *err)
 {
     struct bb_recording *recording = &recorder->recording;
-    recording->epoch = epoch;
-    recorder->control = control;
     recorder->end = NOT_ENDED;
-    describe_run(recorder);
-    bb_process_add_root(recording, pid, recorder->options->command);
-
     bool can_write = true;
     for (int64_t next_commit = 0; can_write && recorder->end == NOT_ENDED;) {
         if (bb_recording_now(recording) >= next_commit) {
             bb_each(process, &recording->processes)
                 bb_model_collect(*process, false);
-            bb_reducer_advance(recording->reducer, watermark(recording));
+            bb_reducer_advance(recording->reducer, watermark(recorder));
             can_write = commit(recording, err);
             next_commit = bb_recording_now(recording) + COMMIT_INTERVAL;
         }
@@ -201,4 +225,47 @@ bool bb_recorder_run(struct bb_recorder *recorder, pid_t pid, int64_t epoch, int
     bb_gpu_note_absence(recording);
     bb_writer_put_all(recording->writer, BB_ROW_COMPLETE, true);
     return commit(recording, err);
+}
+
+bool bb_recorder_run(struct bb_recorder *recorder, pid_t pid, int64_t epoch, int control,
+                     struct bb_error *err)
+{
+    recorder->recording.epoch = epoch;
+    recorder->control = control;
+    describe_run(recorder);
+    bb_process_add_root(&recorder->recording, pid, recorder->options->command);
+    return follow(recorder, err);
+}
+
+bool bb_recorder_await_block(struct bb_recorder *recorder, pid_t pid, int control,
+                             struct bb_error *err)
+{
+    struct bb_greeting greeting = { 0 };
+    struct timespec pause = bb_timespec(BLOCK_POLL);
+    for (bool is_abandoned = false;
+         !greeting.channel.header || !greeting.channel.header->late.began;) {
+        if (is_abandoned) {
+            bb_channel_unmap(&greeting.channel);
+            return bb_fail(err, 0, "the block never began");
+        }
+        is_abandoned = ppoll(&(struct pollfd){ .fd = control }, 1, &pause, NULL) > 0;
+        /* Those that call later wait their turn. */
+        if (!greeting.channel.header && bb_listener_next(&recorder->listener, &greeting) &&
+            greeting.pid != pid) {
+            atomic_store(&greeting.channel.header->closed, true);
+            bb_channel_unmap(&greeting.channel);
+        }
+    }
+    int64_t began = greeting.channel.header->late.began, now = bb_now();
+    recorder->recording.epoch = BB_CLAMP(began, 0, now);
+    recorder->control = -1;
+    recorder->is_block = true;
+    describe_run(recorder);
+    bb_process_add_running_root(&recorder->recording, &greeting, recorder->options->command);
+    return true;
+}
+
+bool bb_recorder_run_block(struct bb_recorder *recorder, struct bb_error *err)
+{
+    return follow(recorder, err);
 }

@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "wire/channel.h"
 
+#define BB_DEFAULT_RATE_HZ 250
+#define BB_HIGHEST_RATE_HZ 1000000
+
 struct bb_recorder_options {
     const char *output;
     const char *command;
@@ -24,3 +27,11 @@ void bb_recorder_destroy(struct bb_recorder *recorder);
  * itself. False if the profile could not be written to the end. */
 BB_MUST_CHECK bool bb_recorder_run(struct bb_recorder *recorder, pid_t pid, int64_t epoch,
                                    int control, struct bb_error *err);
+
+/* Instead of that, waits for the running process `pid` to connect and begin a block. False if the
+ * other end of the pipe `control` is closed first. */
+BB_MUST_CHECK bool bb_recorder_await_block(struct bb_recorder *recorder, pid_t pid, int control,
+                                           struct bb_error *err);
+
+/* Then records until the block or the process ends. Fails as bb_recorder_run() does. */
+BB_MUST_CHECK bool bb_recorder_run_block(struct bb_recorder *recorder, struct bb_error *err);

@@ -31,8 +31,17 @@ struct bb_open_range {
     bool has_own_scope; /* Else it has that of the range that it is in. */
 };
 
+/* See record/newcomers.h. */
+struct bb_newcomer {
+    size_t slot;    /* In which it was named to the agent, from 1; 0 until then. */
+    uint64_t waits; /* Its count of those, and its clock when that was first seen. */
+    int64_t cpu_ns;
+    int signals;
+};
+
 struct bb_thread {
     struct bb_task task;
+    bool is_main; /* The process's first thread, or the one that began a block. */
     char name[BB_TASK_NAME_SIZE];
     int64_t start;
     struct bb_ledger ledger; /* Its track is NULL once the thread has ended, or if it is ours. */
@@ -49,6 +58,7 @@ struct bb_thread {
     bool is_still;                /* The last sighting holds for as long as those do not move. */
     bool is_gone;
     int64_t last_seen, next_look;
+    struct bb_newcomer newcomer;
 
     /* Its use of the GPU's API. */
     bool is_in_call;
@@ -73,7 +83,7 @@ struct bb_image {
 struct bb_process {
     struct bb_recording *recording;
     uint32_t id, parent;
-    pid_t pid;
+    pid_t pid, main_tid;
     int rank; /* -1 if it has none. */
     char *command;
     int64_t start, next_scan;
@@ -86,6 +96,7 @@ struct bb_recording {
     int64_t epoch;           /* When it began, by bb_now(). */
     int64_t period;          /* Between looks from outside. */
     int64_t sampling_period; /* Of CPU time. */
+    char *output;            /* The whole path of the profile, or NULL. */
     struct bb_writer *writer;
     struct bb_catalog catalog;
     struct bb_reducer *reducer;

@@ -125,6 +125,23 @@ struct bb_task_status bb_task_read_status(const struct bb_task *task)
     return status;
 }
 
+static bool parse_field(const char *text, const char *label, int base, uint64_t *out)
+{
+    const char *field = strstr(text, label);
+    if (field)
+        *out = strtoull(field + strlen(label), NULL, base);
+    return field != NULL;
+}
+
+bool bb_task_read_habits(const struct bb_task *task, struct bb_task_habits *out)
+{
+    BB_AUTO_CLOSE int fd = open_file(task, "status");
+    char text[16384];
+    return read_text(fd, text, sizeof text) &&
+           parse_field(text, "\nSigBlk:", 16, &out->blocked_signals) &&
+           parse_field(text, "\nvoluntary_ctxt_switches:", 10, &out->waits);
+}
+
 void bb_task_read_name(const struct bb_task *task, char name[BB_TASK_NAME_SIZE])
 {
     BB_AUTO_CLOSE int fd = open_file(task, "comm");

@@ -42,6 +42,14 @@ struct bb_task_status {
 
 struct bb_task_status bb_task_read_status(const struct bb_task *task);
 
+struct bb_task_habits {
+    uint64_t blocked_signals; /* Bit 0 is signal 1. */
+    uint64_t waits;           /* How often it has given up its core. */
+};
+
+/* Slower than the other readings. False if the kernel does not say. */
+BB_MUST_CHECK bool bb_task_read_habits(const struct bb_task *task, struct bb_task_habits *out);
+
 #define BB_TASK_NAME_SIZE 16
 
 /* Leaves `name` as it is if the thread is gone. */

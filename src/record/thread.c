@@ -1,6 +1,7 @@
 #include "record/thread.h"
 
 #include "base/text.h"
+#include "record/newcomers.h"
 #include "record/ranges.h"
 
 #include <dirent.h>
@@ -49,6 +50,7 @@ struct bb_thread *bb_thread_find(struct bb_process *process, pid_t tid)
 static struct bb_thread *list(struct bb_process *process, pid_t tid)
 {
     struct bb_thread *thread = bb_alloc(1, sizeof *thread);
+    thread->is_main = tid == process->main_tid;
     bb_task_open(&thread->task, process->pid, tid);
     bb_task_read_name(&thread->task, thread->name);
     bb_vec_push(&process->threads, thread);
@@ -117,6 +119,7 @@ static bool keep(struct bb_process *process, struct bb_thread *thread, int64_t t
     /* A shell's many brief commands must not each last until the next look. */
     bool is_root = process->parent == 0 && bb_thread_is_main(thread);
     bb_thread_end(process, thread, is_root ? time : BB_MIN(time, thread->last_seen));
+    bb_newcomer_forget(process, thread);
     bb_task_close(&thread->task);
     bb_vec_free(&thread->aliases);
     free(thread->callers);
@@ -130,12 +133,48 @@ void bb_threads_sweep(struct bb_process *process, int64_t time)
     bb_vec_keep(thread, &process->threads, keep(process, *thread, time));
 }
 
-static void discover(struct bb_process *process, pid_t tid, int64_t now)
+/* What a thread ran and queued before the recording is none of our business. */
+static void open_track_of_old(struct bb_process *process, struct bb_thread *thread, int64_t cpu_ns)
+{
+    open_track(process, thread, (struct bb_reading){ 0, cpu_ns });
+    thread->ledger.queue_ns = thread->ledger.queue_booked_ns = thread->clocks.queue_ns;
+}
+
+static void discover(struct bb_process *process, pid_t tid, bool is_old)
 {
     struct bb_thread *thread = list(process, tid);
-    if (!bb_starts_with(thread->name, OWN_PREFIX) &&
-        bb_task_read_clocks(&thread->task, &thread->clocks))
+    int64_t now = bb_recording_now(process->recording);
+    if (bb_starts_with(thread->name, OWN_PREFIX) ||
+        !bb_task_read_clocks(&thread->task, &thread->clocks))
+        return;
+    if (is_old)
+        open_track_of_old(process, thread, thread->clocks.cpu_ns);
+    else
         open_track(process, thread, (struct bb_reading){ now, thread->clocks.cpu_ns });
+}
+
+static void discover_all(struct bb_process *process, bool are_old)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", process->pid);
+    DIR *tasks = opendir(path);
+    if (!tasks)
+        return;
+    for (const struct dirent *entry; (entry = readdir(tasks));) {
+        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+        /* A first thread that has ended stays in the list for as long as any other lives. */
+        if (tid > 0 && (are_old || tid != process->pid) && !find_listed(process, tid))
+            discover(process, tid, are_old);
+    }
+    closedir(tasks);
+}
+
+void bb_threads_add_existing(struct bb_process *process, int64_t main_cpu_ns)
+{
+    struct bb_thread *thread = list(process, process->main_tid);
+    thread->is_gone = !bb_task_read_clocks(&thread->task, &thread->clocks);
+    open_track_of_old(process, thread, main_cpu_ns);
+    discover_all(process, true);
 }
 
 void bb_threads_scan(struct bb_process *process)
@@ -147,17 +186,11 @@ void bb_threads_scan(struct bb_process *process)
             store(process, *thread, BB_UNKNOWN);
         }
     }
+    discover_all(process, false);
+}
 
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/task", process->pid);
-    DIR *tasks = opendir(path);
-    if (!tasks)
-        return;
-    for (const struct dirent *entry; (entry = readdir(tasks));) {
-        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-        /* A main thread that has ended stays in the list for as long as any other lives. */
-        if (tid > 0 && tid != process->pid && !find_listed(process, tid))
-            discover(process, tid, now);
-    }
-    closedir(tasks);
+void bb_threads_find_newcomers(struct bb_process *process)
+{
+    if (bb_newcomers_may_exist(process))
+        discover_all(process, false);
 }

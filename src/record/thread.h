@@ -18,13 +18,19 @@ void bb_thread_end(struct bb_process *process, struct bb_thread *thread, int64_t
 /* Ends and frees those that are gone. */
 void bb_threads_sweep(struct bb_process *process, int64_t time);
 
+/* For a process that was there before the recording: lists all its threads as of time 0. */
+void bb_threads_add_existing(struct bb_process *process, int64_t main_cpu_ns);
+
 /* Finds threads that no agent has announced, and new names. */
 void bb_threads_scan(struct bb_process *process);
+
+/* Where the agent came late, only finds threads. Cheap enough for every look. */
+void bb_threads_find_newcomers(struct bb_process *process);
 
 /* A running thread's label for where no stack is known. */
 struct bb_label bb_marker_label(struct bb_recording *recording, const char *marker);
 
 static inline bool bb_thread_is_main(const struct bb_thread *thread)
 {
-    return thread->task.tid == thread->task.pid;
+    return thread->is_main;
 }

@@ -10,12 +10,20 @@
 #include "wire/ring.h"
 #include "wire/scopes.h"
 
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #define BB_INVITATION_VARIABLE "BOUNDBY_RECORDER"
 #define BB_CUDA_HOOK_VARIABLE "CUDA_INJECTION64_PATH"
 #define BB_NVTX_HOOK_VARIABLE "NVTX_INJECTION64_PATH"
+
+/* Ignored by default, so a program that resets its handlers, or an exec with a sample pending,
+ * comes to no harm; any real-time signal would kill it. */
+#define BB_SAMPLE_SIGNAL SIGURG
+
+/* The value that our signals carry, which tells them from the program's. */
+#define BB_SAMPLE_MARK 0x62646279
 
 /* What the environment tells every agent. */
 struct bb_invitation {
@@ -52,6 +60,20 @@ enum bb_loss {
     BB_LOSS_COUNT,
 };
 
+/* For a recording that a running program makes of itself, and for the children that it forks. */
+struct bb_late_start {
+    _Atomic bool is_on;          /* The agent sees no thread start; see record/newcomers.h. */
+    uint64_t robust_list_offset; /* From a thread's pthread_t. 0 if it is unknown. */
+    _Atomic bool has_newcomers;
+    _Atomic int32_t newcomers[64]; /* Threads that want a timer. The agent puts 0 in their place. */
+
+    /* Only in the process that makes the recording. Times are 0 until they have come. */
+    int32_t leader; /* The thread that began it, and its clock at that time. */
+    int64_t leader_cpu_ns;
+    _Atomic int64_t began, ended;
+    _Atomic bool is_over; /* All has been sent, and `ended` will not move again. */
+};
+
 struct bb_channel_header {
     struct bb_ring_cursors cursors;
     struct bb_node_cursors nodes;
@@ -61,6 +83,9 @@ struct bb_channel_header {
     /* `python` is written once, by whichever side finds the interpreter, before this is set. */
     _Atomic bool has_python;
     struct bb_py_interpreter python;
+    struct bb_late_start late;
+    _Atomic bool has_output; /* Set by the recorder, if the profile's whole path fits. */
+    char output[2048];
 };
 
 struct bb_channel {

@@ -23,6 +23,7 @@ enum {
 
 static _Atomic size_t buffer_size = SMALLEST_BUFFER;
 static _Atomic uint64_t buffers_lent, buffers_returned, kernels_accounted;
+static _Atomic int64_t last_end;
 
 /* What the records of one buffer share. */
 struct batch {
@@ -242,17 +243,23 @@ static void on_buffer_filled(CUcontext context, uint32_t stream, uint8_t *buffer
     send_records(&batch, buffer, used, true);
     adapt_buffer_size(&batch, size, used);
     atomic_fetch_add(&kernels_accounted, batch.kernels);
+    int64_t end = atomic_load(&last_end);
+    while (end < batch.last_end && !atomic_compare_exchange_weak(&last_end, &end, batch.last_end))
+        continue;
     atomic_fetch_add(&buffers_returned, 1);
     free(buffer);
     errno = saved_errno;
 }
 
-CUptiResult bb_cuda_activity_start(void)
+CUptiResult bb_cuda_activity_start(bool is_late)
 {
+    buffers_lent = buffers_returned = kernels_accounted = 0;
     bb_cuda_timebase_measure();
     CUptiResult result = bb_cupti.ActivityRegisterCallbacks(on_buffer_wanted, on_buffer_filled);
     for (size_t i = 0; i < BB_COUNT(readers) && result == CUPTI_SUCCESS; i++) {
-        CUptiResult enabled = bb_cupti.ActivityEnable(readers[i].kind);
+        bool dumps = is_late && !readers[i].is_work && bb_cupti.ActivityEnableAndDump;
+        CUptiResult enabled =
+            (dumps ? bb_cupti.ActivityEnableAndDump : bb_cupti.ActivityEnable)(readers[i].kind);
         if (readers[i].essential)
             result = enabled;
     }
@@ -280,5 +287,6 @@ struct bb_cuda_tally bb_cuda_activity_tally(void)
 {
     return (struct bb_cuda_tally){ .lent = atomic_load(&buffers_lent),
                                    .returned = atomic_load(&buffers_returned),
-                                   .kernels = atomic_load(&kernels_accounted) };
+                                   .kernels = atomic_load(&kernels_accounted),
+                                   .last_end = atomic_load(&last_end) };
 }

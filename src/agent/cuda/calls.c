@@ -33,6 +33,7 @@ static _Atomic bool ignored;
 /* The outermost call that this thread is in. */
 static _Thread_local struct {
     struct entry *entry; /* NULL if there is none. */
+    uint32_t serial;     /* Of its link. A call that outlasts a recording is never seen to end. */
     int64_t start;
     uint32_t correlation;
     uint16_t caller;
@@ -85,13 +86,14 @@ static bool send_current(enum bb_record_type type, const CUpti_CallbackData *dat
 
 static uint16_t identify_caller(void)
 {
-    static _Atomic bool noted;
+    static _Atomic uint32_t noted;
     uint16_t caller = bb_caller_identify();
     /* Python's stacks are sent only once, and a library's own threads rightly have none. */
     bool was_refused = caller == BB_CALLER_NONE && !bb_python() && bb_thread_self();
-    if (was_refused && !atomic_load(&noted) && !atomic_exchange(&noted, true))
-        bb_link_note("Some launches came too fast for their stacks to be kept, so their GPU time "
-                     "went to where the main thread was sampled: a CUDA graph would launch less.");
+    if (was_refused)
+        bb_link_note_once(
+            &noted, "Some launches came too fast for their stacks to be kept, so their GPU time "
+                    "went to where the main thread was sampled: a CUDA graph would launch less.");
     return caller;
 }
 
@@ -101,6 +103,7 @@ static void enter(struct entry *entry, const CUpti_CallbackData *data)
     if (function->traits & BB_CUDA_TEARDOWN)
         bb_cuda_flusher_flush();
     current.entry = entry;
+    current.serial = bb_link_serial();
     current.correlation = data->correlationId;
     current.captured = false;
     current.caller = function->kind == BB_CALL_OTHER ? BB_CALLER_NONE : identify_caller();
@@ -156,6 +159,8 @@ static void on_api(struct entry entries[ID_COUNT], CUpti_CallbackId id,
     if (id >= ID_COUNT || !data->functionName)
         return;
     struct entry *entry = &entries[id];
+    if (current.serial != bb_link_serial())
+        current.entry = NULL;
     if (data->callbackSite == CUPTI_API_ENTER) {
         if (current.entry)
             enter_nested(entry, data);
@@ -202,6 +207,7 @@ static CUptiResult enable_api(CUpti_SubscriberHandle subscriber, CUpti_CallbackD
         const char *name = NULL;
         if (bb_cupti.GetCallbackName(domain, id, &name) != CUPTI_SUCCESS || !name)
             continue;
+        entries[id].name = 0;
         entries[id].is_per_thread = strstr(name, "_ptsz") || strstr(name, "_ptds");
         if (bb_cuda_function_find(name)->traits & BB_CUDA_MUTED)
             bb_cupti.EnableCallback(0, subscriber, domain, id);
@@ -211,6 +217,9 @@ static CUptiResult enable_api(CUpti_SubscriberHandle subscriber, CUpti_CallbackD
 
 CUptiResult bb_cuda_calls_start(CUpti_SubscriberHandle subscriber)
 {
+    bb_cuda_names_forget();
+    bb_cuda_streams_forget();
+    ignored = false;
     /* Early releases of CUPTI 12 lack this domain. */
     bb_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
     /* This shows a launch to be captured without asking the driver, which a callback must not do,

@@ -5,6 +5,7 @@
 #include "agent/cuda/flusher.h"
 
 #include "agent/cuda/activity.h"
+#include "agent/cuda/calls.h"
 #include "agent/cuda/timebase.h"
 #include "agent/interpose.h"
 #include "agent/link.h"
@@ -19,6 +20,10 @@
 /* How long an exit waits for the last flush, which may need a lock that the exiting thread has. */
 #define EXIT_PATIENCE (2 * BB_SECOND)
 
+/* How long the end of a block waits for its work, and how often it asks. */
+#define WORK_PATIENCE (5 * BB_SECOND)
+#define WORK_POLL BB_MS
+
 enum {
     /* Flushes that bring nothing may be feeding another client, whose buffers are large and few.
      * After this many ticks, the time between them doubles. */
@@ -28,7 +33,9 @@ enum {
 };
 
 static CUpti_SubscriberHandle subscription;
-static _Atomic pid_t owner; /* 0 unless the thread was started. */
+static _Atomic pid_t owner; /* 0 unless there is a subscription. */
+static pthread_t thread;
+static _Atomic bool has_thread;
 static sem_t exiting;
 
 /* Held around flushes, so that none is under way when exit() goes on to take CUPTI apart. */
@@ -41,11 +48,11 @@ static _Atomic uint64_t kernels_launched;
 
 static void note_silence(void)
 {
-    static atomic_flag noted = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set(&noted))
-        bb_link_note("Some GPU work was not recorded, because CUPTI's records stopped while "
-                     "launches went on: if the program uses torch.profiler or another CUPTI "
-                     "client, switch that off.");
+    static _Atomic uint32_t noted;
+    bb_link_note_once(&noted,
+                      "Some GPU work was not recorded, because CUPTI's records stopped while "
+                      "launches went on: if the program uses torch.profiler or another CUPTI "
+                      "client, switch that off.");
 }
 
 static void flush_locked(uint32_t flags)
@@ -166,7 +173,7 @@ static void await_last_flush(void)
 {
     /* A forked child inherits our state and CUPTI's locks, but neither's threads. */
     pid_t pid = atomic_load(&owner);
-    if (!pid || getpid() != pid)
+    if (!has_thread || getpid() != pid)
         return;
     sem_post(&exiting);
     struct timespec pause = bb_timespec(100 * BB_US);
@@ -192,24 +199,74 @@ BB_EXPORT void _exit(int status)
         syscall(SYS_exit_group, status);
 }
 
+void bb_cuda_flusher_reset(void)
+{
+    kernels_launched = 0;
+    finished = silent = starved = false;
+}
+
 void bb_cuda_flusher_start(CUpti_SubscriberHandle subscriber)
 {
     subscription = subscriber;
+    owner = getpid();
     sem_init(&exiting, 0, 0);
 
     /* The thread inherits this mask, so the program's signals never go to it. */
     sigset_t all, before;
     sigfillset(&all);
     BB_NEXT(pthread_sigmask)(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    bool started = BB_NEXT(pthread_create)(&thread, NULL, flush_regularly, NULL) == 0;
+    has_thread = BB_NEXT(pthread_create)(&thread, NULL, flush_regularly, NULL) == 0;
     BB_NEXT(pthread_sigmask)(SIG_SETMASK, &before, NULL);
-    if (started) {
-        pthread_detach(thread);
-        atomic_store(&owner, getpid());
-    }
     /* Registered after CUPTI's own handlers, ours runs before them. */
-    if (!started || atexit(await_last_flush) != 0)
+    static bool has_exit_handler;
+    has_exit_handler = has_exit_handler || atexit(await_last_flush) == 0;
+    if (!has_thread || !has_exit_handler)
         bb_link_note("Some GPU work may be missing, because the process had no room for one more "
                      "thread or exit handler: raise its limits on threads and memory.");
+}
+
+/* False if some was still under way at the deadline. */
+static bool await_work(void)
+{
+    struct timespec pause = bb_timespec(WORK_POLL);
+    for (int64_t end = bb_now() + WORK_PATIENCE; bb_now() < end; nanosleep(&pause, NULL)) {
+        flush_locked(0);
+        struct bb_cuda_tally tally = bb_cuda_activity_tally();
+        if (tally.returned >= tally.lent || atomic_load(&finished))
+            return true;
+    }
+    return false;
+}
+
+/* Records are switched off before the wait, or other threads' launches could prolong it. */
+static int64_t finish_block(void)
+{
+    bb_cuda_calls_ignore();
+    bool has_records = !atomic_load(&silent);
+    if (has_records)
+        bb_cuda_activity_stop();
+    bool is_idle = !has_records || !bb_link_is_open() || await_work();
+    if (!is_idle)
+        bb_link_note("The GPU's work went on for seconds after the block, and the last of it is "
+                     "missing: synchronize before the block ends.");
+    if (!atomic_load(&finished)) {
+        flush_finally();
+        bb_cupti.Unsubscribe(subscription);
+    }
+    return is_idle ? BB_MIN(bb_cuda_activity_tally().last_end, bb_now()) : bb_now();
+}
+
+int64_t bb_cuda_flusher_stop(void)
+{
+    if (atomic_load(&owner) != getpid())
+        return 0;
+    pthread_mutex_lock(&flushing);
+    int64_t end = atomic_load(&finished) ? 0 : finish_block();
+    pthread_mutex_unlock(&flushing);
+    if (atomic_exchange(&has_thread, false)) {
+        sem_post(&exiting);
+        pthread_join(thread, NULL);
+    }
+    owner = 0;
+    return end;
 }

@@ -4,9 +4,17 @@
 
 #include "agent/cuda/library.h"
 
+/* Forgets the last subscription. Call it before the callbacks of the next are switched on. */
+void bb_cuda_flusher_reset(void);
+
 /* Starts a thread that flushes on a timer, and a last time at exit() or _exit(). If the recorder
  * goes away, the thread gives up `subscriber`, so that tracing costs the program nothing more. */
 void bb_cuda_flusher_start(CUpti_SubscriberHandle subscriber);
+
+/* Ends that thread and gives the subscription up, if there is one. Waits a few seconds at most for
+ * the work that is under way, by no call that synchronizes. Returns when the last work ended, or
+ * the wait did, by bb_now(); 0 if there was none. Must not overlap with a start. */
+int64_t bb_cuda_flusher_stop(void);
 
 /* Tells of a call that queued work. False if its records will not come. Never waits. */
 bool bb_cuda_flusher_expect(bool one_kernel);

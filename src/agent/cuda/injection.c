@@ -1,6 +1,8 @@
 /* Where tracing of CUDA begins. While it starts, the driver loads the library that
  * CUDA_INJECTION64_PATH names and calls InitializeInjection(). CUPTI may be called from there, but
  * CUDA may not. */
+#include "agent/cuda/injection.h"
+
 #include "agent/cuda/activity.h"
 #include "agent/cuda/calls.h"
 #include "agent/cuda/flusher.h"
@@ -11,6 +13,9 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
+
+/* A child that is forked after CUDA's start inherits this, and rightly: it cannot use CUDA. */
+static atomic_flag has_tried = ATOMIC_FLAG_INIT;
 
 static void explain(CUptiResult result, const char *rival)
 {
@@ -44,7 +49,7 @@ static CUptiResult subscribe(CUpti_SubscriberHandle *subscriber,
     return bb_cupti.Subscribe_v2(subscriber, bb_cuda_calls_callback, NULL, &parameters);
 }
 
-static void start_tracing(void)
+static void start_tracing(bool is_late)
 {
     /* This comes first: any other call could disturb a tool that is already there. */
     CUpti_SubscriberHandle subscriber;
@@ -55,10 +60,13 @@ static void start_tracing(void)
         return;
     }
 
-    pthread_atfork(NULL, NULL, bb_cuda_calls_ignore);
+    static atomic_flag follows_forks = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&follows_forks))
+        pthread_atfork(NULL, NULL, bb_cuda_calls_ignore);
+    bb_cuda_flusher_reset();
     result = bb_cuda_calls_start(subscriber);
     if (result == CUPTI_SUCCESS)
-        result = bb_cuda_activity_start();
+        result = bb_cuda_activity_start(is_late);
     if (result != CUPTI_SUCCESS) {
         bb_cupti.Unsubscribe(subscriber);
         explain(result, "");
@@ -67,21 +75,46 @@ static void start_tracing(void)
     bb_cuda_flusher_start(subscriber);
 }
 
+static void try_tracing(bool is_late)
+{
+    if (!bb_link_is_open() || atomic_flag_test_and_set(&has_tried))
+        return;
+    int saved_errno = errno;
+    bb_link_send(BB_RECORD_CUDA, "", 0);
+    if (bb_cupti_load())
+        start_tracing(is_late);
+    dlerror(); /* The search's failures are not the program's. */
+    errno = saved_errno;
+}
+
 BB_EXPORT int InitializeInjection(void);
 
 /* Always reports success: the program's CUDA must start whatever becomes of ours. */
 int InitializeInjection(void)
 {
-    /* A child that is forked after this inherits the flag, and rightly: it cannot use CUDA. */
-    static atomic_flag started = ATOMIC_FLAG_INIT;
-    if (!bb_link_is_open() || atomic_flag_test_and_set(&started))
-        return 1;
-
-    int saved_errno = errno;
-    bb_link_send(BB_RECORD_CUDA, "", 0);
-    if (bb_cupti_load())
-        start_tracing();
-    dlerror(); /* The search's failures are not the program's. */
-    errno = saved_errno;
+    try_tracing(false);
     return 1;
+}
+
+/* Any call fails before cuInit(), and in a child that was forked after it. None starts CUDA. */
+static bool has_cuda_started(void)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    __typeof__(cuDeviceGetCount) *count_devices = driver ? dlsym(driver, "cuDeviceGetCount") : NULL;
+    dlerror();
+    return count_devices && count_devices(&(int){ 0 }) == CUDA_SUCCESS;
+}
+
+void bb_cuda_join(void)
+{
+    bb_cuda_flusher_stop(); /* It may still be serving a recorder that died. */
+    atomic_flag_clear(&has_tried);
+    if (has_cuda_started())
+        try_tracing(true);
+}
+
+int64_t bb_cuda_leave(void)
+{
+    atomic_flag_test_and_set(&has_tried);
+    return bb_cuda_flusher_stop();
 }

@@ -17,6 +17,8 @@ static void *require(void *library, const char *name, const char **missing)
 
 bool bb_cupti_load(void)
 {
+    if (bb_cupti.path)
+        return true;
     void *library = bb_cupti_locate();
     if (!library)
         return false;
@@ -33,6 +35,7 @@ bool bb_cupti_load(void)
     }
     /* Symbols tell more than cuptiGetVersion(), which is wrong in 12.1 and can crash in 13.2. */
     bb_cupti.Subscribe_v2 = dlsym(library, "cuptiSubscribe_v2");
+    bb_cupti.ActivityEnableAndDump = dlsym(library, "cuptiActivityEnableAndDump");
 
     Dl_info where;
     bb_cupti.path = dladdr(bb_cupti.Subscribe, &where) ? where.dli_fname : "CUPTI";

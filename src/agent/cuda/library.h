@@ -28,14 +28,15 @@
 
 struct bb_cupti {
     BB_CUPTI_FUNCTIONS(BB_CUPTI_MEMBER)
-    BB_CUPTI_MEMBER(Subscribe_v2) /* NULL before CUPTI 13. */
+    BB_CUPTI_MEMBER(Subscribe_v2)          /* NULL before CUPTI 13. */
+    BB_CUPTI_MEMBER(ActivityEnableAndDump) /* NULL if this release lacks it. */
     const char *path;
 };
 
 /* Constant once bb_cupti_load() has succeeded. */
 extern struct bb_cupti bb_cupti;
 
-/* False after a note to the user. Call it once. */
+/* False after a note to the user. Not thread-safe. */
 BB_MUST_CHECK bool bb_cupti_load(void);
 
 /* The name of a result, in static storage. */

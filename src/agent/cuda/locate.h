@@ -6,5 +6,5 @@
 #define BB_CUPTI_VARIABLE "BOUNDBY_CUPTI"
 
 /* A dlopen() handle that is never to be closed, or NULL after a note to the user. Uses static
- * storage: call it once. */
+ * storage: not thread-safe. */
 void *bb_cupti_locate(void);

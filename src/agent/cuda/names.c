@@ -38,3 +38,9 @@ uint64_t bb_cuda_name(const char *text, size_t length)
     atomic_store_explicit(&sent[vacant], id, memory_order_release);
     return id;
 }
+
+void bb_cuda_names_forget(void)
+{
+    for (size_t slot = 0; slot < SLOTS; slot++)
+        atomic_store_explicit(&sent[slot], 0, memory_order_relaxed);
+}

@@ -8,3 +8,6 @@
  * depends on the text alone, since CUPTI reuses a name's address once its module is unloaded.
  * Thread-safe, and never waits. */
 uint64_t bb_cuda_name(const char *text, size_t length);
+
+/* For a new recording, whose recorder knows no name yet. */
+void bb_cuda_names_forget(void);

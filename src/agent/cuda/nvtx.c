@@ -62,14 +62,15 @@ static void append_message(struct text *text, const nvtxEventAttributes_t *attri
 
 static void note_loss(void)
 {
-    static _Atomic bool noted;
-    if (!atomic_load(&noted) && !atomic_exchange(&noted, true))
-        bb_link_note(
-            "Some NVTX ranges came too fast to be recorded: mark fewer, longer stretches.");
+    static _Atomic uint32_t noted;
+    bb_link_note_once(
+        &noted, "Some NVTX ranges came too fast to be recorded: mark fewer, longer stretches.");
 }
 
 static bool send_start(struct bb_wire_range range, const nvtxEventAttributes_t *attributes)
 {
+    if (!bb_link_is_open())
+        return false;
     struct text text;
     text.length = 0;
     if (range.domain) {

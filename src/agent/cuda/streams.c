@@ -44,10 +44,10 @@ static void send_kind(const CUpti_CallbackData *data, CUstream handle, enum bb_s
 
 static void send_default_streams(const CUpti_CallbackData *data, bool is_per_thread)
 {
-    static _Atomic uint32_t known_contexts[CONTEXT_SLOTS];
-    static _Thread_local uint32_t own_streams_context;
-    uint32_t context = data->contextUid + 1;
-    _Atomic uint32_t *known = &known_contexts[context % CONTEXT_SLOTS];
+    static _Atomic uint64_t known_contexts[CONTEXT_SLOTS];
+    static _Thread_local uint64_t own_streams_context;
+    uint64_t context = (uint64_t)bb_link_serial() << 32 | data->contextUid;
+    _Atomic uint64_t *known = &known_contexts[context % CONTEXT_SLOTS];
     if (atomic_load_explicit(known, memory_order_acquire) != context) {
         send_kind(data, CU_STREAM_LEGACY, BB_STREAM_DEFAULT);
         atomic_store_explicit(known, context, memory_order_release);
@@ -120,4 +120,9 @@ void bb_cuda_streams_after_call(enum bb_cuda_role role, const CUpti_CallbackData
     send_default_streams(data, is_per_thread);
     if (data->functionParams)
         play_role(role, data, is_per_thread);
+}
+
+void bb_cuda_streams_forget(void)
+{
+    captures = 0;
 }

@@ -12,3 +12,6 @@
  * the thread's own in this function. Thread-safe; never waits for a device. */
 void bb_cuda_streams_after_call(enum bb_cuda_role role, const CUpti_CallbackData *data,
                                 bool is_per_thread, bool has_succeeded);
+
+/* For a new recording: a capture may have ended unseen since the last. */
+void bb_cuda_streams_forget(void);

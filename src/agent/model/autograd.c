@@ -43,3 +43,10 @@ uint32_t bb_autograd_recall(uint64_t graph_node)
     uint64_t slot = atomic_load_explicit(slot_of(graph_node), memory_order_relaxed);
     return slot >> 32 == tag_of(graph_node) ? (uint32_t)slot : 0;
 }
+
+void bb_autograd_forget(void)
+{
+    for (size_t i = 0; i < BB_COUNT(slots); i++)
+        if (atomic_load_explicit(&slots[i], memory_order_relaxed))
+            atomic_store_explicit(&slots[i], 0, memory_order_relaxed);
+}

@@ -23,3 +23,6 @@ void bb_autograd_remember(uint64_t first, uint64_t end, uint32_t forward);
 
 /* That scope, or 0 if there was none or it has been forgotten. */
 uint32_t bb_autograd_recall(uint64_t graph_node);
+
+/* For a new recording, in which the numbers of forward nodes mean others. */
+void bb_autograd_forget(void);

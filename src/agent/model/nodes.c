@@ -49,11 +49,10 @@ static uint32_t append(const struct bb_node_key *key)
     uint32_t id = cursors->last + 1, text = cursors->text_size;
     size_t length = length_of(key);
     if (id >= BB_NODE_COUNT || text + length >= BB_NODE_TEXT_BYTES) {
-        static bool is_noted;
-        if (!is_noted)
-            bb_link_note("There were too many different layers, operators and regions, so the "
-                         "later ones count as part of what they are in.");
-        is_noted = true;
+        static _Atomic uint32_t noted;
+        bb_link_note_once(&noted,
+                          "There were too many different layers, operators and regions, so the "
+                          "later ones count as part of what they are in.");
         return 0;
     }
     *(char *)mempcpy(table->text + text, key->text ? key->text : "", length) = '\0';
@@ -72,7 +71,7 @@ uint32_t bb_node_add(const struct bb_node_key *key)
     struct slot *slot;
     uint64_t hash = hash_of(key);
     uint32_t node = look_up(hash, &slot);
-    if (node || !bb_link_table())
+    if (node || !bb_link_is_open())
         return node;
     while (atomic_flag_test_and_set(&is_adding))
         sched_yield();
@@ -101,5 +100,15 @@ void bb_node_charge(uint32_t node, int64_t ns)
 
 void bb_nodes_restart_after_fork(void)
 {
+    atomic_flag_clear(&is_adding);
+}
+
+void bb_nodes_forget(void)
+{
+    while (atomic_flag_test_and_set(&is_adding))
+        sched_yield();
+    for (size_t i = 0; i < BB_COUNT(slots); i++)
+        if (atomic_load_explicit(&slots[i].node, memory_order_relaxed))
+            slots[i].node = 0;
     atomic_flag_clear(&is_adding);
 }

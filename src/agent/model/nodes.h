@@ -25,3 +25,6 @@ void bb_node_charge(uint32_t node, int64_t ns);
 
 /* For a forked child: a thread that was left behind may have been adding a node. */
 void bb_nodes_restart_after_fork(void);
+
+/* For a new recording, whose table is empty. Call it while no link is open. */
+void bb_nodes_forget(void);

@@ -29,6 +29,7 @@ struct frame {
 
 struct nesting {
     size_t depth;
+    uint32_t era;
     int64_t charged_until;
     uint64_t next_graph_node;
     uint32_t last_forward; /* Of the latest backward operator. */
@@ -36,6 +37,7 @@ struct nesting {
 };
 
 static _Thread_local struct nesting *own;
+static _Atomic uint32_t era; /* Counts recordings. */
 static pthread_key_t exit_hook;
 static bool has_exit_hook;
 
@@ -69,10 +71,21 @@ static struct frame *innermost(void)
     return &own->frames[own->depth];
 }
 
+/* Scopes that were entered in an earlier recording are dropped first. */
+static size_t current_depth(void)
+{
+    uint32_t now = atomic_load_explicit(&era, memory_order_relaxed);
+    if (own && own->era != now) {
+        own->era = now;
+        own->depth = own->last_forward = 0;
+    }
+    return own ? own->depth : 0;
+}
+
 /* A copy of the innermost frame, to be changed and pushed. False if there is no room for it. */
 static bool prepare(const void *token, struct frame *frame)
 {
-    if ((!own && !create()) || own->depth == DEEPEST_NESTING)
+    if ((!own && !create()) || current_depth() == DEEPEST_NESTING)
         return false;
     *frame = *innermost();
     frame->token = token;
@@ -132,9 +145,10 @@ bool bb_scope_enter_layer(const void *token, uint32_t layer, bool is_model)
 }
 
 /* See wire/variants.h. Patterns that share a slot merely have fewer variants each. */
+static _Atomic uint32_t variants[4096];
+
 static const char *limit_variants(uint32_t parent, const char *name, char *pattern)
 {
-    static _Atomic uint32_t variants[4096];
     if (bb_node_find(&(struct bb_node_key){ BB_NODE_RANGE, parent, .weight = 1, .text = name }))
         return name;
     bb_mask_numbers(name, pattern);
@@ -209,7 +223,7 @@ void bb_scope_enter_backward(const void *token, const char *name, uint64_t graph
 
 void bb_scope_leave(const void *token)
 {
-    size_t depth = own ? own->depth : 0;
+    size_t depth = current_depth();
     while (depth > 0 && own->frames[depth].token != token)
         depth--;
     if (depth == 0)
@@ -222,12 +236,12 @@ void bb_scope_leave(const void *token)
 
 bool bb_scope_is_in_layer(void)
 {
-    return own && innermost()->is_in_layer;
+    return current_depth() > 0 && innermost()->is_in_layer;
 }
 
 struct bb_wire_position bb_scope_position(void)
 {
-    if (!own || own->depth == 0)
+    if (current_depth() == 0)
         return (struct bb_wire_position){ 0 };
     const struct frame *frame = innermost();
     if (frame->running_node)
@@ -241,5 +255,15 @@ void bb_scopes_restart_after_fork(void)
     if (own)
         own->depth = 0;
     bb_nodes_restart_after_fork();
+    bb_steps_restart();
+}
+
+void bb_scopes_restart(void)
+{
+    era++;
+    for (size_t i = 0; i < BB_COUNT(variants); i++)
+        atomic_store_explicit(&variants[i], 0, memory_order_relaxed);
+    bb_nodes_forget();
+    bb_autograd_forget();
     bb_steps_restart();
 }

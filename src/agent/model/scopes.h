@@ -29,3 +29,6 @@ struct bb_wire_position bb_scope_position(void);
 
 /* A forked child is in none of its parent's scopes. */
 void bb_scopes_restart_after_fork(void);
+
+/* For a new recording, while no link is open: no thread is in any scope, and no node is known. */
+void bb_scopes_restart(void);

@@ -1,0 +1,74 @@
+#include "agent/block.h"
+
+#include "agent/adoption.h"
+#include "agent/agent.h"
+#include "agent/cuda/injection.h"
+#include "agent/link.h"
+#include "agent/signals.h"
+#include "base/clock.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+static struct bb_invitation invited;
+
+bool boundby_is_recording(void)
+{
+    return bb_link_is_open();
+}
+
+const char *boundby_profile_path(void)
+{
+    const struct bb_channel_header *header = bb_link_header();
+    return header && header->has_output ? header->output : NULL;
+}
+
+const char *boundby_agent_path(void)
+{
+    Dl_info agent;
+    return dladdr(&invited, &agent) ? agent.dli_fname : NULL;
+}
+
+bool boundby_block_connect(const char *invitation)
+{
+    if (bb_link_is_open() || !bb_invitation_parse(invitation, &invited) ||
+        !bb_agent_restart(&invited, invitation))
+        return false;
+    bb_cuda_join();
+    return true;
+}
+
+void boundby_block_begin(void)
+{
+    struct bb_late_start *late = &bb_link_header()->late;
+    bb_adoption_start((int64_t)invited.period_ns);
+    late->leader = gettid();
+    late->leader_cpu_ns = bb_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    late->began = bb_now();
+}
+
+void boundby_block_adopt_thread(void)
+{
+    bb_adoption_self((uint64_t)__builtin_frame_address(0), false);
+}
+
+void boundby_block_end(void)
+{
+    struct bb_late_start *late = &bb_link_header()->late;
+    bb_thread_finish();
+    late->ended = bb_now();
+    bb_adoption_stop();
+    if (!bb_signals_are_ours())
+        bb_link_note("The program took over SIGURG inside the block, which ended sampling: set its "
+                     "handler before the block.");
+    /* As at the end of a program, the work that is still queued is waited for. */
+    int64_t idle_at = bb_cuda_leave();
+    late->ended = BB_MAX(late->ended, idle_at);
+    late->is_over = true;
+}
+
+void boundby_block_disconnect(void)
+{
+    bb_link_close();
+    bb_signals_release();
+}

@@ -1,0 +1,80 @@
+#include "cli/invite.h"
+
+#include "base/alloc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define AGENT_NAME "libboundby-agent.so"
+
+char *bb_agent_find(struct bb_error *err)
+{
+    BB_AUTO_FREE char *command = realpath("/proc/self/exe", NULL);
+    if (!command) {
+        bb_fail(err, errno, "cannot find boundby's own files, for which /proc must be mounted");
+        return NULL;
+    }
+    *strrchr(command, '/') = '\0';
+    BB_AUTO_FREE char *expected = bb_format("%s/../lib/boundby/" AGENT_NAME, command);
+    char *agent = realpath(expected, NULL);
+    if (!agent)
+        bb_fail(err, 0, "%s is missing; install boundby again", expected);
+    return agent;
+}
+
+/* The loader splits LD_PRELOAD at spaces and colons, and has no way to quote them. Such a path is
+ * reached through a descriptor, which stays open for as long as this process lives. */
+char *bb_agent_path_for_loader(const char *agent)
+{
+    int fd = strpbrk(agent, " :") ? open(agent, O_RDONLY | O_CLOEXEC) : -1;
+    return fd < 0 ? bb_strdup(agent) : bb_format("/proc/%d/fd/%d", getpid(), fd);
+}
+
+void bb_invite(const char *agent, const struct bb_invitation *invitation,
+               void (*set)(const char *name, const char *value))
+{
+    char text[BB_INVITATION_TEXT_SIZE];
+    bb_invitation_format(invitation, text);
+    set(BB_INVITATION_VARIABLE, text);
+
+    /* Last, so that a library which must come first, such as a sanitizer's, still does. */
+    const char *libraries = getenv("LD_PRELOAD");
+    if (!libraries || !strstr(libraries, AGENT_NAME)) {
+        BB_AUTO_FREE char *all =
+            libraries && *libraries ? bb_format("%s:%s", libraries, agent) : bb_strdup(agent);
+        set("LD_PRELOAD", all);
+    }
+    static const char *const hooks[] = { BB_CUDA_HOOK_VARIABLE, BB_NVTX_HOOK_VARIABLE };
+    for (size_t i = 0; i < BB_COUNT(hooks); i++) {
+        const char *other_tool = getenv(hooks[i]);
+        if (!other_tool || !*other_tool)
+            set(hooks[i], agent);
+    }
+}
+
+/* It must outlive a signal to the job, and must not hold the program's pipes open. */
+void bb_recorder_detach(int control)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    setsid();
+    prctl(PR_SET_NAME, "boundby-record");
+    /* With slack, its waking would coincide with the end of the program's own waits. */
+    prctl(PR_SET_TIMERSLACK, 1);
+    dup2(control, BB_CONTROL_FD);
+    int nothing = open("/dev/null", O_RDWR);
+    for (int fd = 0; fd < BB_CONTROL_FD && nothing >= 0; fd++)
+        dup2(nothing, fd);
+    closefrom(BB_CONTROL_FD + 1);
+    /* It keeps two descriptors for each thread. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}

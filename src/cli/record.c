@@ -1,0 +1,116 @@
+/* The recorder of a block, which the Python package starts for its own process.
+ *
+ * Standard output is the line to the program. It carries fields that each end in a NUL: the
+ * profile's path, changes to the environment as NAME=VALUE, and an empty field; then, once the
+ * profile is whole, an empty field or else what went wrong. A failure to start goes to standard
+ * error, as any command's does. */
+#include "base/command.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/invite.h"
+#include "cli/output.h"
+#include "cli/program.h"
+#include "record/recorder.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <unistd.h>
+
+static void help(void)
+{
+    puts("Usage: boundby record --pid PID [-o FILE] [--rate HZ] -- NAME COMMAND...\n\n"
+         "Only for boundby.profile(), which starts it.");
+}
+
+static void send_field(const char *text)
+{
+    dprintf(BB_CONTROL_FD, "%s%c", text, '\0');
+}
+
+static void send_variable(const char *name, const char *value)
+{
+    dprintf(BB_CONTROL_FD, "%s=%s%c", name, value, '\0');
+}
+
+static _Noreturn void be_recorder(const struct bb_recorder_options *options, pid_t pid,
+                                  const char *agent)
+{
+    struct bb_recorder *recorder;
+    struct bb_invitation invitation;
+    struct bb_error err;
+    bb_recorder_detach(STDOUT_FILENO);
+    if (!bb_recorder_create(options, &recorder, &invitation, &err)) {
+        bb_output_remove(options->output);
+        send_field("");
+        send_field(err.message);
+        _exit(BB_STATUS_FAILURE);
+    }
+    send_field(options->output);
+    bb_invite(bb_agent_path_for_loader(agent), &invitation, send_variable);
+    send_field("");
+
+    bool has_begun = bb_recorder_await_block(recorder, pid, BB_CONTROL_FD, &err);
+    bool is_recorded = has_begun && bb_recorder_run_block(recorder, &err);
+    bb_recorder_destroy(recorder);
+    if (!has_begun)
+        bb_output_remove(options->output);
+    send_field(is_recorded ? "" : err.message);
+    _exit(BB_STATUS_OK);
+}
+
+/* The recorder is left an orphan, so that the program never finds it among its children. */
+static int start(pid_t pid, const char *pattern, int rate_hz, char **words)
+{
+    struct bb_error err;
+    bb_output_act_for(pid, "`path`");
+    BB_AUTO_FREE char *stem = bb_program_stem(words[0]);
+    BB_AUTO_FREE char *agent = bb_agent_find(&err);
+    BB_AUTO_FREE char *output = agent ? bb_output_claim(pattern, stem, &err) : NULL;
+    if (!output)
+        return bb_complain(BB_STATUS_FAILURE, "%s", err.message);
+    BB_AUTO_FREE char *command = bb_command_text(words + 1);
+    pid_t recorder = fork();
+    if (recorder == 0)
+        be_recorder(&(struct bb_recorder_options){ output, command, rate_hz }, pid, agent);
+    if (recorder > 0)
+        return BB_STATUS_OK;
+    bb_fail(&err, errno, "cannot start the recorder");
+    bb_output_remove(output);
+    return bb_complain(BB_STATUS_FAILURE, "%s", err.message);
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = { { "pid", required_argument, NULL, 'p' },
+                                             { "rate", required_argument, NULL, 'r' },
+                                             { "help", no_argument, NULL, 'h' },
+                                             { 0 } };
+    const char *pattern = NULL;
+    long pid = 0, rate_hz = BB_DEFAULT_RATE_HZ;
+    for (int found; (found = getopt_long(argc, argv, "+:o:h", options, NULL)) != -1;) {
+        switch (found) {
+        case 'o':
+            pattern = optarg;
+            break;
+        case 'p':
+            if (!bb_parse_count("--pid", optarg, 1, INT_MAX, &pid))
+                return BB_STATUS_USAGE;
+            break;
+        case 'r':
+            if (!bb_parse_count("`rate`", optarg, 1, BB_HIGHEST_RATE_HZ, &rate_hz))
+                return BB_STATUS_USAGE;
+            break;
+        case 'h':
+            help();
+            return BB_STATUS_OK;
+        default:
+            return bb_complain_of_option(found, argv);
+        }
+    }
+    if (!pid || optind == argc)
+        return bb_complain(BB_STATUS_USAGE, "`record` is only for boundby.profile(); to profile a "
+                                            "program, try `boundby run`");
+    return start((pid_t)pid, pattern, (int)rate_hz, argv + optind);
+}
+
+const struct bb_command bb_record_command = { "record", NULL, help, run };
