@@ -1,16 +1,41 @@
 """A profiler that says what a Python, native and GPU program is bound by."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ._marks import region, step
+
 if TYPE_CHECKING:
-    from .sessions import ModelProfiler as ModelProfiler
-    from .sessions import ProfilerConfig as ProfilerConfig
+    from ._blocks import profile
+    from ._command import Error
+    from ._runs import Run, load
+    from .sessions import ModelProfiler, ProfilerConfig
+
+__all__ = ["Error", "ModelProfiler", "ProfilerConfig", "Run", "load", "profile", "region", "step"]
+
+# These load on first use, so that nothing else waits for them or needs ctypes.
+_MODULES = {
+    "Error": "._command",
+    "ModelProfiler": ".sessions",
+    "ProfilerConfig": ".sessions",
+    "Run": "._runs",
+    "load": "._runs",
+    "profile": "._blocks",
+}
 
 
 def __getattr__(name: str) -> Any:
-    """Sessions load on first use, so that nothing else waits for them or needs ctypes."""
-    if name not in ("ModelProfiler", "ProfilerConfig"):
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import sessions
+    return getattr(import_module(_MODULES[name], __name__), name)
 
-    return getattr(sessions, name)
+
+def __dir__() -> list[str]:
+    return [*globals(), *_MODULES]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext boundby` calls this."""
+    from ._magic import register
+
+    register(shell)

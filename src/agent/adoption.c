@@ -2,14 +2,13 @@
 
 #include "agent/link.h"
 #include "agent/own_memory.h"
+#include "agent/signal_stack.h"
 #include "base/clock.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -23,7 +22,8 @@
 static struct entry {
     pid_t tid;
     int timer;                     /* Or -1. */
-    struct bb_agent_thread *state; /* NULL unless it was made here. */
+    struct bb_agent_thread *state; /* NULL unless it was made here, as is the next. */
+    void *signal_stack;
 } entries[MOST_THREADS];
 static size_t count, count_to_sweep;
 
@@ -48,24 +48,30 @@ static void unlock(void)
     atomic_flag_clear(&is_locked);
 }
 
+static void release(struct entry *entry)
+{
+    bb_thread_delete_timer(&entry->timer);
+    bb_thread_destroy_state(entry->state);
+    bb_signal_stack_free(entry->signal_stack);
+    *entry = (struct entry){ .tid = entry->tid, .timer = -1 };
+}
+
 /* Nothing tells of a thread's end, and its timer outlives it. */
 static void sweep(void)
 {
     pid_t pid = getpid();
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        if (tgkill(pid, entries[i].tid, 0) == 0 || errno != ESRCH) {
+        if (tgkill(pid, entries[i].tid, 0) == 0 || errno != ESRCH)
             entries[kept++] = entries[i];
-        } else {
-            bb_thread_delete_timer(&entries[i].timer);
-            bb_thread_destroy_state(entries[i].state);
-        }
+        else
+            release(&entries[i]);
     }
     count = kept;
     count_to_sweep = BB_MIN(2 * count + 16, MOST_THREADS);
 }
 
-/* With a timer. NULL if there is no room. */
+/* NULL if there is no room. */
 static struct entry *enlist(pid_t tid)
 {
     if (count >= count_to_sweep)
@@ -77,8 +83,6 @@ static struct entry *enlist(pid_t tid)
         return NULL;
     if (entry == entries + count)
         entries[count++] = (struct entry){ .tid = tid, .timer = -1 };
-    if (entry->timer < 0 && period)
-        entry->timer = bb_thread_create_timer(tid, period);
     return entry;
 }
 
@@ -120,52 +124,49 @@ static void probe_stack(struct bb_agent_thread *thread, uint64_t stack_pointer)
 static struct bb_agent_thread *adopt(void)
 {
     struct bb_agent_thread *thread = bb_thread_self();
-    struct entry *entry = enlist(gettid());
-    if (!thread && entry) {
-        bb_thread_destroy_state(entry->state); /* That of an earlier thread with this id. */
+    struct entry *entry = period ? enlist(gettid()) : NULL;
+    if (!entry)
+        return NULL;
+    if (!thread) {
+        release(entry); /* It may be that of an earlier thread with this id. */
         thread = entry->state = bb_thread_create_state();
-        if (thread)
-            locate_stack(thread);
+        if (!thread)
+            return NULL;
+        locate_stack(thread);
     }
-    if (thread) {
-        bb_thread_disarm(thread);
-        bb_thread_announce(thread);
-    }
+    void *signal_stack = bb_signal_stack_create();
+    if (entry->state == thread)
+        entry->signal_stack = signal_stack;
+    bb_thread_disarm(thread);
+    bb_thread_announce(thread);
+    bb_thread_delete_timer(&entry->timer);
+    entry->timer = bb_thread_create_timer(period);
     return thread;
 }
 
-struct bb_agent_thread *bb_adoption_self(uint64_t stack_pointer, bool in_handler)
+struct bb_agent_thread *bb_adoption_self(uint64_t stack_pointer, ucontext_t *interrupted)
 {
     struct bb_agent_thread *thread = bb_thread_self();
     if (!atomic_load_explicit(&period, memory_order_relaxed))
         return thread && thread->serial == bb_link_serial() ? thread : NULL;
     if (!thread || thread->serial != bb_link_serial()) {
-        if (!lock(in_handler))
+        if (!lock(interrupted != NULL))
             return NULL;
         thread = adopt();
         unlock();
+        if (interrupted)
+            bb_signal_stack_keep(interrupted);
     }
     if (thread)
         probe_stack(thread, stack_pointer);
     return thread;
 }
 
-void bb_adoption_keep_up(void)
+void bb_adoption_abandon(void)
 {
-    if (!atomic_load_explicit(&period, memory_order_relaxed))
+    if (!lock(true))
         return;
-    struct bb_late_start *late = &bb_link_header()->late;
-    bool is_open = bb_link_is_open();
-    if ((is_open && !late->has_newcomers) || !lock(true))
-        return;
-    late->has_newcomers = false;
-    for (size_t i = 0; is_open && i < BB_COUNT(late->newcomers); i++) {
-        pid_t tid = atomic_exchange(&late->newcomers[i], 0);
-        if (tid > 0)
-            enlist(tid);
-    }
-    if (!is_open)
-        delete_timers();
+    delete_timers();
     unlock();
 }
 
@@ -184,20 +185,11 @@ void bb_adoption_start(int64_t period_ns)
 {
     has_ever_started = true;
     publish_layout();
-    DIR *tasks = opendir("/proc/self/task");
     lock(false);
     delete_timers();
-    sweep();
     period = period_ns;
-    for (const struct dirent *task; tasks && (task = readdir(tasks));) {
-        pid_t tid = (pid_t)strtol(task->d_name, NULL, 10);
-        if (tid > 0)
-            enlist(tid);
-    }
     adopt();
     unlock();
-    if (tasks)
-        closedir(tasks);
 }
 
 void bb_adoption_stop(void)

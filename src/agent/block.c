@@ -3,11 +3,11 @@
 #include "agent/adoption.h"
 #include "agent/agent.h"
 #include "agent/cuda/injection.h"
+#include "agent/interpose.h"
 #include "agent/link.h"
 #include "agent/signals.h"
 #include "base/clock.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 static struct bb_invitation invited;
@@ -23,12 +23,6 @@ const char *boundby_profile_path(void)
     return header && header->has_output ? header->output : NULL;
 }
 
-const char *boundby_agent_path(void)
-{
-    Dl_info agent;
-    return dladdr(&invited, &agent) ? agent.dli_fname : NULL;
-}
-
 bool boundby_block_connect(const char *invitation)
 {
     if (bb_link_is_open() || !bb_invitation_parse(invitation, &invited) ||
@@ -42,18 +36,20 @@ void boundby_block_begin(void)
 {
     struct bb_late_start *late = &bb_link_header()->late;
     bb_adoption_start((int64_t)invited.period_ns);
+    sigset_t mask;
+    if (BB_NEXT(pthread_sigmask)(SIG_BLOCK, NULL, &mask) == 0 &&
+        sigismember(&mask, BB_SAMPLE_SIGNAL))
+        bb_link_note("The block's own thread blocks SIGURG, so its running time counts as native, "
+                     "and may lack a stack: unblock that signal first.");
     late->leader = gettid();
     late->leader_cpu_ns = bb_clock_read(CLOCK_THREAD_CPUTIME_ID);
     late->began = bb_now();
 }
 
-void boundby_block_adopt_thread(void)
-{
-    bb_adoption_self((uint64_t)__builtin_frame_address(0), false);
-}
-
 void boundby_block_end(void)
 {
+    if (!bb_link_header())
+        return;
     struct bb_late_start *late = &bb_link_header()->late;
     bb_thread_finish();
     late->ended = bb_now();

@@ -1,8 +1,8 @@
 /* Recordings that a program starts and stops itself, one at a time, for python/boundby/_agent.py.
  *
  * The agent may have been loaded by dlopen(), and then stands in front of no function. Each
- * recording takes the steps in this order, and the caller keeps two from overlapping. Once the
- * first has succeeded, the last two must follow. */
+ * recording takes the steps in this order, and the caller keeps two from overlapping. The last
+ * two must follow the first, and do no harm if it failed. */
 #pragma once
 
 #include "base/macros.h"
@@ -15,19 +15,12 @@ BB_EXPORT bool boundby_is_recording(void);
 /* That recorder's profile, or NULL if it has not named one yet. Valid until the next recording. */
 BB_EXPORT const char *boundby_profile_path(void);
 
-/* The file that this library was loaded from, or NULL. The recorder must be of the same build. */
-BB_EXPORT const char *boundby_agent_path(void);
-
 /* Connects to the recorder of `boundby record`, and joins CUDA if that has started. False, with
  * nothing changed, if the recorder cannot be reached. */
 BB_EXPORT bool boundby_block_connect(const char *invitation);
 
 /* Starts sampling. The wall time starts now, and the critical path on the calling thread. */
 BB_EXPORT void boundby_block_begin(void);
-
-/* For a thread that has just started: samples it now, rather than once the recorder finds it. Any
- * thread may call this at any time. */
-BB_EXPORT void boundby_block_adopt_thread(void);
 
 /* Stops sampling and tracing. Waits, for a few seconds at most, for device work that was traced. */
 BB_EXPORT void boundby_block_end(void);

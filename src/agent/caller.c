@@ -57,7 +57,7 @@ uint16_t bb_caller_identify(void)
     int saved_errno = errno;
     struct bb_registers registers;
     bb_registers_here(&registers);
-    struct bb_agent_thread *thread = bb_adoption_self(registers.value[BB_REGISTER_SP], false);
+    struct bb_agent_thread *thread = bb_adoption_self(registers.value[BB_REGISTER_SP], NULL);
     errno = saved_errno;
     if (!thread)
         return BB_CALLER_NONE;

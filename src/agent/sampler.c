@@ -6,18 +6,18 @@
 #include "agent/stack.h"
 #include "base/clock.h"
 
-void bb_sampler_take(const ucontext_t *context)
+void bb_sampler_take(ucontext_t *context)
 {
     int64_t start = bb_now();
-    bb_adoption_keep_up();
     if (!bb_link_is_open()) {
+        bb_adoption_abandon();
         if (bb_thread_self())
             bb_thread_disarm(bb_thread_self());
         return;
     }
     struct bb_registers registers;
     bb_registers_from_context(&registers, context);
-    struct bb_agent_thread *thread = bb_adoption_self(registers.value[BB_REGISTER_SP], true);
+    struct bb_agent_thread *thread = bb_adoption_self(registers.value[BB_REGISTER_SP], context);
     if (!thread)
         return;
     struct bb_py_vantage vantage = bb_stack_vantage(thread, registers.value[BB_REGISTER_SP]);

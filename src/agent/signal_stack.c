@@ -26,17 +26,30 @@ static void install_if_vacant(void)
         BB_NEXT(sigaltstack)(&ours, NULL);
 }
 
-void bb_signal_stack_create(void)
+void *bb_signal_stack_create(void)
 {
     if (!ours.ss_sp) {
         char *memory = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
         if (memory == MAP_FAILED)
-            return;
+            return NULL;
         mprotect(memory, GUARD_BYTES, PROT_NONE);
         ours = (stack_t){ .ss_sp = memory + GUARD_BYTES, .ss_size = STACK_BYTES };
     }
     install_if_vacant();
+    return ours.ss_sp;
+}
+
+void bb_signal_stack_keep(ucontext_t *interrupted)
+{
+    if (ours.ss_sp && interrupted->uc_stack.ss_size == 0)
+        interrupted->uc_stack = ours;
+}
+
+void bb_signal_stack_free(void *stack)
+{
+    if (stack)
+        munmap((char *)stack - GUARD_BYTES, GUARD_BYTES + STACK_BYTES);
 }
 
 void bb_signal_stack_destroy(void)
@@ -45,7 +58,7 @@ void bb_signal_stack_destroy(void)
     if (!ours.ss_sp || BB_NEXT(sigaltstack)(NULL, &current) != 0 ||
         (is_ours(&current) && BB_NEXT(sigaltstack)(&none, NULL) != 0))
         return;
-    munmap((char *)ours.ss_sp - GUARD_BYTES, GUARD_BYTES + STACK_BYTES);
+    bb_signal_stack_free(ours.ss_sp);
     ours.ss_sp = NULL;
 }
 

@@ -5,6 +5,15 @@
  * data. */
 #pragma once
 
-/* Both are for the calling thread. If there is no memory, it goes without. */
-void bb_signal_stack_create(void);
+#include <ucontext.h>
+
+/* Both are for the calling thread. If there is no memory, it goes without, and the result is NULL.
+ * Signal-safe, as is all that follows. */
+void *bb_signal_stack_create(void);
 void bb_signal_stack_destroy(void);
+
+/* For a handler that has created one, since its return would put back what there was before. */
+void bb_signal_stack_keep(ucontext_t *interrupted);
+
+/* That of a thread which has ended without destroying it, or NULL. */
+void bb_signal_stack_free(void *stack);

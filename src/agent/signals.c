@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
-static void (*take_sample)(const ucontext_t *context); /* NULL until the handler is installed. */
+static void (*take_sample)(ucontext_t *context); /* NULL until the handler is installed. */
 static struct sigaction programs_action;
 
 /* Servers and thread pools often block every signal, and would never be sampled. So the signal
@@ -78,7 +78,7 @@ bool bb_signals_are_ours(void)
            action.sa_sigaction == on_signal;
 }
 
-bool bb_signals_install(void (*on_sample)(const ucontext_t *context))
+bool bb_signals_install(void (*on_sample)(ucontext_t *context))
 {
     take_sample = on_sample;
     return bb_signals_are_ours() ||

@@ -9,7 +9,7 @@
 #include <ucontext.h>
 
 /* From now on, calls `on_sample` for each signal of our timers, with all signals blocked. */
-bool bb_signals_install(void (*on_sample)(const ucontext_t *context));
+bool bb_signals_install(void (*on_sample)(ucontext_t *context));
 
 /* False once the program has replaced that handler, behind our back. */
 bool bb_signals_are_ours(void);

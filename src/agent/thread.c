@@ -18,9 +18,6 @@
 /* The kernel keeps at least this much free below the main stack, whatever its limit. */
 #define MAIN_STACK_GAP (UINT64_C(128) << 20)
 
-/* The kernel's name for a thread's CPU-time clock, as pthread_getcpuclockid() makes it. */
-#define THREAD_CLOCK(tid) ((clockid_t)(~(uint32_t)(tid) << 3 | 6))
-
 /* The dynamic loader's record of where the main stack began. */
 extern void *main_stack_top __asm__("__libc_stack_end");
 
@@ -58,24 +55,23 @@ static void report(enum bb_record_type type, const struct bb_agent_thread *threa
 
 /* A timer on the thread's CPU time fires only while it runs, so it interrupts no wait. These are
  * the raw calls, since libc's own allocate and, before glibc 2.34, live in librt. */
-int bb_thread_create_timer(pid_t tid, int64_t period_ns)
+int bb_thread_create_timer(int64_t period_ns)
 {
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID,
         .sigev_signo = BB_SAMPLE_SIGNAL,
         .sigev_value = { .sival_int = BB_SAMPLE_MARK },
-        ._sigev_un._tid = tid,
+        ._sigev_un._tid = gettid(),
     };
     struct itimerspec schedule = { .it_interval = bb_timespec(period_ns),
                                    .it_value = bb_timespec(period_ns / 4) };
     int timer;
-    if (syscall(SYS_timer_create, THREAD_CLOCK(tid), &event, &timer) == 0) {
+    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0) {
         syscall(SYS_timer_settime, timer, 0, &schedule, NULL);
         return timer;
     }
-    if (errno != EINVAL) /* Else it has ended. */
-        bb_link_note("Some threads got no timer and were only watched from outside: raise the "
-                     "limit on pending signals (ulimit -i).");
+    bb_link_note("Some threads got no timer and were only watched from outside: raise the "
+                 "limit on pending signals (ulimit -i).");
     return -1;
 }
 
@@ -112,7 +108,7 @@ static void begin(struct bb_agent_thread *thread)
         return;
     bb_signal_stack_create();
     bb_signals_admit_samples(thread->starts_blocked);
-    thread->timer = bb_thread_create_timer((pid_t)thread->tid, period);
+    thread->timer = bb_thread_create_timer(period);
 }
 
 void bb_thread_finish(void)

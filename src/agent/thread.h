@@ -53,8 +53,8 @@ void bb_thread_locate_main_stack(struct bb_agent_thread *thread);
 /* Makes this the calling thread's state, and tells the recorder of the thread. */
 void bb_thread_announce(struct bb_agent_thread *thread);
 
-/* Starts signalling any thread of this process. Returns the timer, or -1 after a note. */
-int bb_thread_create_timer(pid_t tid, int64_t period_ns);
+/* Starts signalling the calling thread. Returns the timer, or -1 after a note. */
+int bb_thread_create_timer(int64_t period_ns);
 
 /* Takes -1 too, and leaves that. */
 void bb_thread_delete_timer(int *timer);

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/user.h>
 #include <ucontext.h>
 
 #ifndef __x86_64__
@@ -51,6 +52,23 @@ static inline __attribute__((always_inline)) void bb_registers_here(struct bb_re
                      :
                      : "D"(out->value)
                      : "rax", "memory");
+}
+
+/* These three are for the registers of a thread that ptrace holds. */
+static inline uint64_t bb_held_stack_pointer(const struct user_regs_struct *registers)
+{
+    return registers->rsp;
+}
+
+/* Of the system call from which it is returning, or 0 if there is none. */
+static inline int64_t bb_held_call_result(const struct user_regs_struct *registers)
+{
+    return (int64_t)registers->orig_rax < 0 ? 0 : (int64_t)registers->rax;
+}
+
+static inline void bb_held_set_call_result(struct user_regs_struct *registers, int64_t result)
+{
+    registers->rax = (uint64_t)result;
 }
 
 /* Exports the function `name`, of two arguments, which calls `prelude` with the first and with its

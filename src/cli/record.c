@@ -1,15 +1,18 @@
 /* The recorder of a block, which the Python package starts for its own process.
  *
- * Standard output is the line to the program. It carries fields that each end in a NUL: the
- * profile's path, changes to the environment as NAME=VALUE, and an empty field; then, once the
+ * All that passes between the two is fields that each end in a NUL. Standard input has the path,
+ * name and text of each source that is in no file. Standard output has the profile's path, the
+ * recorder's pid, changes to the environment as NAME=VALUE, and an empty field; then, once the
  * profile is whole, an empty field or else what went wrong. A failure to start goes to standard
  * error, as any command's does. */
 #include "base/command.h"
 #include "base/text.h"
+#include "base/vec.h"
 #include "cli/cli.h"
 #include "cli/invite.h"
 #include "cli/output.h"
 #include "cli/program.h"
+#include "profile/source.h"
 #include "record/recorder.h"
 
 #include <errno.h>
@@ -32,12 +35,35 @@ static void send_variable(const char *name, const char *value)
     dprintf(BB_CONTROL_FD, "%s=%s%c", name, value, '\0');
 }
 
-static _Noreturn void be_recorder(const struct bb_recorder_options *options, pid_t pid,
-                                  const char *agent)
+/* NULL at the end. Neither of these is ever freed. */
+static const char *read_field(void)
+{
+    char *field = NULL;
+    if (getdelim(&field, &(size_t){ 0 }, '\0', stdin) > 0)
+        return field;
+    free(field);
+    return NULL;
+}
+
+static const struct bb_lent_source *read_sources(void)
+{
+    BB_VEC(struct bb_lent_source) sources = { 0 };
+    struct bb_lent_source source;
+    do {
+        source.path = read_field();
+        source.name = read_field();
+        source.text = read_field();
+        bb_vec_push(&sources, source);
+    } while (source.text);
+    return sources.items;
+}
+
+static _Noreturn void be_recorder(struct bb_recorder_options *options, pid_t pid, const char *agent)
 {
     struct bb_recorder *recorder;
     struct bb_invitation invitation;
     struct bb_error err;
+    options->sources = read_sources();
     bb_recorder_detach(STDOUT_FILENO);
     if (!bb_recorder_create(options, &recorder, &invitation, &err)) {
         bb_output_remove(options->output);
@@ -46,6 +72,7 @@ static _Noreturn void be_recorder(const struct bb_recorder_options *options, pid
         _exit(BB_STATUS_FAILURE);
     }
     send_field(options->output);
+    dprintf(BB_CONTROL_FD, "%d%c", getpid(), '\0');
     bb_invite(bb_agent_path_for_loader(agent), &invitation, send_variable);
     send_field("");
 
@@ -71,7 +98,7 @@ static int start(pid_t pid, const char *pattern, int rate_hz, char **words)
     BB_AUTO_FREE char *command = bb_command_text(words + 1);
     pid_t recorder = fork();
     if (recorder == 0)
-        be_recorder(&(struct bb_recorder_options){ output, command, rate_hz }, pid, agent);
+        be_recorder(&(struct bb_recorder_options){ output, command, rate_hz, NULL }, pid, agent);
     if (recorder > 0)
         return BB_STATUS_OK;
     bb_fail(&err, errno, "cannot start the recorder");

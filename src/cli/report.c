@@ -10,8 +10,8 @@
 struct request {
     const char *path;
     const struct bb_view *view; /* NULL for the summary. */
-    bool wants_json, wants_colour;
-    bool is_new; /* boundby.profile() has just saved it. */
+    bool wants_json;
+    bool is_new, is_for_notebook; /* Only boundby.profile() sets these. */
     long rows;
 };
 
@@ -24,8 +24,7 @@ static void help(void)
     for (const struct bb_view *view = bb_views; view->name; view++)
         printf("               %-9s %s\n", view->name, view->help);
     printf("  --top N    rows in a table (%d; 0 shows all)\n", DEFAULT_ROWS);
-    puts("  --json     everything, for scripts\n"
-         "  --color    in colour, even where the output is no terminal\n\n"
+    puts("  --json     everything, for scripts\n\n"
          "In a table, `path` is the share of the run that waited on that row. Times add up\n"
          "over threads.\n\n"
          "Examples:\n"
@@ -53,8 +52,8 @@ static int show(const struct request *request)
     struct bb_error err;
     if (!bb_analyze_path(request->path, &analysis, &err))
         return bb_complain(BB_STATUS_FAILURE, "%s", err.message);
-    struct bb_screen screen = bb_screen_on(stdout);
-    screen.has_colour |= request->wants_colour;
+    struct bb_screen screen =
+        request->is_for_notebook ? bb_screen_in_page(stdout) : bb_screen_on(stdout);
     if (request->wants_json)
         bb_json_write(stdout, &analysis);
     else if (request->view)
@@ -62,6 +61,7 @@ static int show(const struct request *request)
                                                 request->rows ? (size_t)request->rows : SIZE_MAX });
     else
         bb_summary_write(&screen, &analysis, request->path, request->is_new);
+    bb_screen_finish(&screen);
     bb_analysis_deinit(&analysis);
     return BB_STATUS_OK;
 }
@@ -71,7 +71,7 @@ static int run(int argc, char **argv)
     static const struct option options[] = { { "by", required_argument, NULL, 'b' },
                                              { "top", required_argument, NULL, 't' },
                                              { "json", no_argument, NULL, 'j' },
-                                             { "color", no_argument, NULL, 'c' },
+                                             { "notebook", no_argument, NULL, 'n' },
                                              { "saved", no_argument, NULL, 's' },
                                              { "help", no_argument, NULL, 'h' },
                                              { 0 } };
@@ -89,8 +89,8 @@ static int run(int argc, char **argv)
         case 'j':
             request.wants_json = true;
             break;
-        case 'c':
-            request.wants_colour = true;
+        case 'n':
+            request.is_for_notebook = true;
             break;
         case 's':
             request.is_new = true;

@@ -75,9 +75,9 @@ struct table {
 
 static const struct table tables[] = {
     { TABLE(runs),
-      { TEXT, TEXT, NUMBER, AMOUNT, NUMBER, NUMBER, NUMBER, OPTIONAL_NUMBER, OPTIONAL_NUMBER },
-      "SELECT command, host, cores, wall_ns, complete, source != 'run', source = 'session',"
-      " exit_code, signal, id FROM recordings ORDER BY id" },
+      { TEXT, TEXT, NUMBER, AMOUNT, NUMBER, NUMBER, NUMBER, NUMBER, OPTIONAL_NUMBER, OPTIONAL_NUMBER },
+      "SELECT command, host, cores, wall_ns, complete, source NOT IN ('run', 'block'),"
+      " source = 'session', source = 'block', exit_code, signal, id FROM recordings ORDER BY id" },
     { TABLE(files), { TEXT, NUMBER }, "SELECT path, is_library, id FROM files ORDER BY id" },
     { TABLE(functions), { FUNCTION_KIND, TEXT, FILES, NUMBER },
       "SELECT kind, name, file_id, max(line, 0), id FROM functions ORDER BY id" },

@@ -16,6 +16,7 @@ struct bb_run_row {
     char *command, *host;
     int64_t cores;                                         /* 0 if unknown. */
     int64_t wall_ns, is_complete, is_imported, is_session; /* A model session is imported too. */
+    int64_t is_block;                                      /* From boundby.profile(). */
     int64_t exit_code, signal;                             /* Either or both unknown. */
 };
 

@@ -22,6 +22,7 @@ struct source {
 struct bb_sources {
     struct bb_map users;
     struct source library; /* Only the latest is kept. */
+    const struct bb_lent_source *lent;
 };
 
 struct bb_sources *bb_sources_create(void)
@@ -59,9 +60,30 @@ static char *read_text(const char *path)
     return text;
 }
 
-static void load(struct source *source, const char *path)
+void bb_sources_lend(struct bb_sources *sources, const struct bb_lent_source *lent)
 {
-    char *at = source->text = read_text(path);
+    sources->lent = lent;
+}
+
+const char *bb_source_name(const struct bb_catalog *catalog, const char *path)
+{
+    for (const struct bb_lent_source *each = catalog->sources->lent; each && each->text; each++)
+        if (strcmp(each->path, path) == 0)
+            return each->name;
+    return path;
+}
+
+static char *find_text(const struct bb_sources *sources, const char *path)
+{
+    for (const struct bb_lent_source *each = sources->lent; each && each->text; each++)
+        if (strcmp(each->name, path) == 0)
+            return bb_strdup(each->text);
+    return read_text(path);
+}
+
+static void load(const struct bb_sources *sources, struct source *source, const char *path)
+{
+    char *at = source->text = find_text(sources, path);
     if (at && bb_starts_with(at, BYTE_ORDER_MARK))
         at += strlen(BYTE_ORDER_MARK);
     while (at && *at) {
@@ -78,13 +100,13 @@ static const struct source *source_of(struct bb_sources *sources, uint32_t file,
         bool added;
         struct source *source = bb_map_put(&sources->users, &file, &added);
         if (added)
-            load(source, path);
+            load(sources, source, path);
         return source;
     }
     if (sources->library.key != file) {
         unload(&sources->library);
         sources->library.key = file;
-        load(&sources->library, path);
+        load(sources, &sources->library, path);
     }
     return &sources->library;
 }

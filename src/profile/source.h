@@ -8,6 +8,19 @@
 struct bb_sources *bb_sources_create(void);
 void bb_sources_destroy(struct bb_sources *sources);
 
+/* One that is in no file, such as a notebook's cell. */
+struct bb_lent_source {
+    const char *path; /* As its code has it. */
+    const char *name; /* Stands for that in the profile, and in the functions below. */
+    const char *text;
+};
+
+/* The list ends at one with no text, and must outlive `sources`. */
+void bb_sources_lend(struct bb_sources *sources, const struct bb_lent_source *lent);
+
+/* `path` itself, unless it is a lent one's. */
+const char *bb_source_name(const struct bb_catalog *catalog, const char *path);
+
 /* Puts that line into the profile, if the file can be read. */
 void bb_source_store(struct bb_catalog *catalog, uint32_t file, const char *path, int line);
 

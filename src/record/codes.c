@@ -62,8 +62,9 @@ void bb_codes_add(struct bb_codes *codes, int minor, uint64_t id,
         !is_text(&part[BB_PY_FILE]) || bb_map_find(&codes->codes, &id))
         return;
     BB_AUTO_FREE char *name = take_text(&part[BB_PY_NAME], &bytes);
+    BB_AUTO_FREE char *path = take_text(&part[BB_PY_FILE], &bytes);
     struct code code = { .key = id,
-                         .path = take_text(&part[BB_PY_FILE], &bytes),
+                         .path = bb_strdup(bb_source_name(codes->catalog, path)),
                          .line_table_size = part[BB_PY_LINE_TABLE].size,
                          .minor = minor,
                          .first_line = (int)parts->first_line };

@@ -1,22 +1,22 @@
-/* Only the process itself can make a timer, so a new thread is named in the shared memory, and the
- * next thread that takes a sample makes one for it. If all that have timers are waiting, there is
- * no such sample, and the new thread is sent one signal. That could cut a wait short, so it goes
- * only to a thread that has been computing for a while with no wait at all. */
+/* Only a thread itself can set up its signal stack and its state, so it is sent one signal once it
+ * is found running. A thread that only waits is left alone. */
 #include "record/newcomers.h"
 
-#include <signal.h>
+#include "record/prod.h"
+#include "record/thread.h"
+
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define UNBROKEN_RUN (3 * BB_MS)
+#define MOST_TRIES 250
 
-/* A signal can be lost, but if they all are, then the program has taken over the handler. */
-#define MOST_SIGNALS 3
+/* The agent may be busy, but if all are in vain, then the program has taken over the handler. */
+#define MOST_SIGNALS 5
 
 /* A thread starts with all signals blocked, for a moment. */
-#define NOTEWORTHY_RUN (100 * BB_MS)
+#define MOST_MASKED 25
 
 static struct bb_late_start *late_start_of(const struct bb_process *process)
 {
@@ -49,57 +49,42 @@ static void identify(const struct bb_late_start *late, struct bb_thread *thread)
     thread->stack_top = thread->python.pthread = list - late->robust_list_offset;
 }
 
-static void offer(struct bb_late_start *late, struct bb_thread *thread)
+/* Returns why it will never be sampled, or NULL. */
+static const char *try_prod(struct bb_thread *thread)
 {
-    for (size_t i = 0; i < BB_COUNT(late->newcomers) && !thread->newcomer.slot; i++)
-        if (atomic_compare_exchange_strong(&late->newcomers[i], &(int32_t){ 0 }, thread->task.tid))
-            thread->newcomer.slot = 1 + i;
-    late->has_newcomers = true;
-}
-
-static void send_signal(const struct bb_task *task)
-{
-    siginfo_t info = { .si_signo = BB_SAMPLE_SIGNAL, .si_code = SI_QUEUE };
-    info.si_value.sival_int = BB_SAMPLE_MARK;
-    syscall(SYS_rt_tgsigqueueinfo, task->pid, task->tid, BB_SAMPLE_SIGNAL, &info);
+    struct bb_newcomer *newcomer = &thread->newcomer;
+    if (!newcomer->stack.high)
+        newcomer->stack = bb_task_find_stack(&thread->task, thread->python.pthread);
+    switch (bb_prod(&thread->task, newcomer->stack)) {
+    case BB_PROD_SENT:
+        return ++newcomer->signals < MOST_SIGNALS ? NULL : "did not answer SIGURG";
+    case BB_PROD_MASKED:
+        return ++newcomer->masked < MOST_MASKED ? NULL : "block SIGURG";
+    case BB_PROD_REFUSED:
+        return "could not be reached with ptrace";
+    default:
+        return ++newcomer->tries < MOST_TRIES ? NULL
+                                              : "were never found running on their own stack";
+    }
 }
 
 void bb_newcomer_prompt(const struct bb_process *process, struct bb_thread *thread,
                         bool is_runnable)
 {
-    struct bb_late_start *late = late_start_of(process);
-    struct bb_newcomer *newcomer = &thread->newcomer;
-    if (!late || thread->is_sampled || newcomer->signals == MOST_SIGNALS)
+    const struct bb_late_start *late = late_start_of(process);
+    if (!late || thread->is_sampled || thread->newcomer.is_given_up)
         return;
     identify(late, thread);
-    if (!newcomer->slot)
-        offer(late, thread);
-    struct bb_task_habits habits;
-    if (!is_runnable || !newcomer->slot || !bb_task_read_habits(&thread->task, &habits))
+    /* The main thread has set itself up. One that only queues for a core would hold us up. */
+    if (!is_runnable || bb_thread_is_main(thread) ||
+        thread->newcomer.cpu_ns == thread->clocks.cpu_ns)
         return;
-    if (!newcomer->cpu_ns || habits.waits != newcomer->waits) {
-        newcomer->waits = habits.waits;
-        newcomer->cpu_ns = BB_MAX(thread->clocks.cpu_ns, 1);
-    }
-    int64_t run = thread->clocks.cpu_ns - newcomer->cpu_ns;
-    if (habits.blocked_signals >> (BB_SAMPLE_SIGNAL - 1) & 1) {
-        if (run < NOTEWORTHY_RUN)
-            return;
+    thread->newcomer.cpu_ns = thread->clocks.cpu_ns;
+    const char *reason = try_prod(thread);
+    thread->newcomer.is_given_up = reason != NULL;
+    if (reason)
         bb_writer_note(process->recording->writer,
-                       "Some threads block SIGURG, so their stacks are rough and have no native "
-                       "frames. `boundby run` samples such threads too.");
-        newcomer->signals = MOST_SIGNALS;
-    } else if (run >= UNBROKEN_RUN && late->newcomers[newcomer->slot - 1] == thread->task.tid) {
-        send_signal(&thread->task);
-        newcomer->signals++;
-        newcomer->cpu_ns = 0;
-    }
-}
-
-void bb_newcomer_forget(const struct bb_process *process, const struct bb_thread *thread)
-{
-    struct bb_late_start *late = late_start_of(process);
-    if (late && thread->newcomer.slot)
-        atomic_compare_exchange_strong(&late->newcomers[thread->newcomer.slot - 1],
-                                       &(int32_t){ thread->task.tid }, 0);
+                       "Some threads %s, so their running time counts as native, and may lack a "
+                       "stack. `boundby run` samples such threads too.",
+                       reason);
 }

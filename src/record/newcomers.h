@@ -6,10 +6,7 @@
 /* Whether the process is such a one, and its number of threads is not that of its list. */
 bool bb_newcomers_may_exist(const struct bb_process *process);
 
-/* For the first look at a thread and each that finds that it has run, once its clocks are up to
- * date. Also finds what is needed for the Python stacks of its waits. */
+/* For the first look at a thread and each that finds that it has run. Also finds what is needed for
+ * the Python stacks of its waits. */
 void bb_newcomer_prompt(const struct bb_process *process, struct bb_thread *thread,
                         bool is_runnable);
-
-/* For a thread that is gone. */
-void bb_newcomer_forget(const struct bb_process *process, const struct bb_thread *thread);

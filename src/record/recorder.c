@@ -1,4 +1,5 @@
 #include "record/recorder.h"
+#include "profile/source.h"
 
 #include "base/hash.h"
 #include "record/gpu.h"
@@ -27,6 +28,9 @@
 
 /* Between looks at whether a block has begun. */
 #define BLOCK_POLL (500 * BB_US)
+
+/* A block with room for fewer gets a note. */
+#define FEWEST_SAMPLES 10
 
 #define NOT_ENDED (-1)
 
@@ -70,6 +74,7 @@ bool bb_recorder_create(const struct bb_recorder_options *options, struct bb_rec
     recording->modules = bb_modules_create(&recording->catalog);
     recording->devices = bb_gpu_devices();
     recording->ranges = bb_ranges_create(&recording->catalog);
+    bb_sources_lend(recording->catalog.sources, options->sources);
     recording->output = realpath(options->output, NULL);
     recorder->options = options;
     recorder->observer = bb_observer_create(recording);
@@ -158,6 +163,9 @@ static void step(struct bb_recorder *recorder)
     int64_t now = bb_recording_now(recording);
     if (is_over) {
         recorder->end = BB_MIN(bb_recording_time(recording, block->ended), now);
+        if (recorder->end < FEWEST_SAMPLES * recording->sampling_period)
+            bb_writer_note(recording->writer, "The block was too short to be sampled well, so its "
+                                              "causes and lines are rough: repeat its work.");
         return;
     }
     /* After the look, so that a process which is found gone has no hello left unheard. */

@@ -11,6 +11,7 @@ struct bb_recorder_options {
     const char *output;
     const char *command;
     int rate_hz;
+    const struct bb_lent_source *sources; /* NULL, or as for bb_sources_lend(). */
 };
 
 struct bb_recorder;

@@ -33,10 +33,10 @@ struct bb_open_range {
 
 /* See record/newcomers.h. */
 struct bb_newcomer {
-    size_t slot;    /* In which it was named to the agent, from 1; 0 until then. */
-    uint64_t waits; /* Its count of those, and its clock when that was first seen. */
-    int64_t cpu_ns;
-    int signals;
+    struct bb_task_stack stack;
+    int64_t cpu_ns; /* At the last try. */
+    int tries, masked, signals;
+    bool is_given_up;
 };
 
 struct bb_thread {

@@ -125,21 +125,28 @@ struct bb_task_status bb_task_read_status(const struct bb_task *task)
     return status;
 }
 
-static bool parse_field(const char *text, const char *label, int base, uint64_t *out)
+/* libc keeps a thread's descriptor at the top of its stack, except for the first thread's. */
+struct bb_task_stack bb_task_find_stack(const struct bb_task *task, uint64_t pthread)
 {
-    const char *field = strstr(text, label);
-    if (field)
-        *out = strtoull(field + strlen(label), NULL, base);
-    return field != NULL;
-}
-
-bool bb_task_read_habits(const struct bb_task *task, struct bb_task_habits *out)
-{
-    BB_AUTO_CLOSE int fd = open_file(task, "status");
-    char text[16384];
-    return read_text(fd, text, sizeof text) &&
-           parse_field(text, "\nSigBlk:", 16, &out->blocked_signals) &&
-           parse_field(text, "\nvoluntary_ctxt_switches:", 10, &out->waits);
+    /* The first thread's grows, and the kernel keeps at least this much free for that. */
+    const uint64_t room = UINT64_C(64) << 20;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/maps", task->tid);
+    FILE *maps = fopen(path, "re");
+    struct bb_task_stack found = { 0 };
+    char *line = NULL;
+    for (size_t size = 0; maps && !found.high && getline(&line, &size, maps) > 0;) {
+        char *rest;
+        uint64_t low = strtoull(line, &rest, 16), high = strtoull(rest + 1, NULL, 16);
+        if (task->tid == task->pid && strstr(rest, " [stack]"))
+            found = (struct bb_task_stack){ high - room, high };
+        else if (task->tid != task->pid && pthread >= low && pthread < high)
+            found = (struct bb_task_stack){ low, pthread };
+    }
+    free(line);
+    if (maps)
+        fclose(maps);
+    return found;
 }
 
 void bb_task_read_name(const struct bb_task *task, char name[BB_TASK_NAME_SIZE])

@@ -42,13 +42,12 @@ struct bb_task_status {
 
 struct bb_task_status bb_task_read_status(const struct bb_task *task);
 
-struct bb_task_habits {
-    uint64_t blocked_signals; /* Bit 0 is signal 1. */
-    uint64_t waits;           /* How often it has given up its core. */
+struct bb_task_stack {
+    uint64_t low, high; /* Both 0 if it is unknown. */
 };
 
-/* Slower than the other readings. False if the kernel does not say. */
-BB_MUST_CHECK bool bb_task_read_habits(const struct bb_task *task, struct bb_task_habits *out);
+/* Where the stack that the thread began on lies. Slow, since it reads the process's maps. */
+struct bb_task_stack bb_task_find_stack(const struct bb_task *task, uint64_t pthread);
 
 #define BB_TASK_NAME_SIZE 16
 

@@ -119,7 +119,6 @@ static bool keep(struct bb_process *process, struct bb_thread *thread, int64_t t
     /* A shell's many brief commands must not each last until the next look. */
     bool is_root = process->parent == 0 && bb_thread_is_main(thread);
     bb_thread_end(process, thread, is_root ? time : BB_MIN(time, thread->last_seen));
-    bb_newcomer_forget(process, thread);
     bb_task_close(&thread->task);
     bb_vec_free(&thread->aliases);
     free(thread->callers);

@@ -10,6 +10,7 @@
 
 #define NARROWEST 80
 #define WIDEST 132
+#define PAGE_WIDTH 100
 
 struct bb_screen bb_screen_on(FILE *out)
 {
@@ -22,6 +23,21 @@ struct bb_screen bb_screen_on(FILE *out)
         .has_colour = is_terminal && !(no_colour && *no_colour) &&
                       !(terminal && strcmp(terminal, "dumb") == 0),
     };
+}
+
+/* The classes keep Jupyter from taking what is between two dollar signs for a formula. */
+struct bb_screen bb_screen_in_page(FILE *out)
+{
+    fputs("<pre class=\"tex2jax_ignore mathjax_ignore\" "
+          "style=\"white-space:pre;overflow-x:auto;line-height:1.35\">",
+          out);
+    return (struct bb_screen){ .out = out, .width = PAGE_WIDTH, .is_html = true };
+}
+
+void bb_screen_finish(struct bb_screen *screen)
+{
+    if (screen->is_html)
+        fputs("</pre>\n", screen->out);
 }
 
 /* Blues for the processor, warm colours for devices and data, purples for contention and greys for
@@ -40,6 +56,38 @@ const char *bb_cause_style(enum bb_cause cause)
     return styles[cause];
 }
 
+/* A terminal's colours 16 to 231 are a cube of six levels, and the rest are greys. */
+static void write_css(FILE *out, const char *style)
+{
+    static const int levels[] = { 0, 95, 135, 175, 215, 255 };
+    const char *last = strrchr(style, ';');
+    int colour = last ? (int)strtol(last + 1, NULL, 10) - 16 : -1;
+    if (colour < 0)
+        fputs(strcmp(style, BB_BOLD) == 0 ? "font-weight:bold" : "opacity:.65", out);
+    else if (colour < 216)
+        fprintf(out, "color:#%02x%02x%02x", levels[colour / 36], levels[colour / 6 % 6],
+                levels[colour % 6]);
+    else
+        fprintf(out, "color:#%06x", (8 + 10 * (colour - 216)) * 0x010101);
+}
+
+static void write_html(FILE *out, const char *style, const char *text)
+{
+    if (style) {
+        fputs("<span style=\"", out);
+        write_css(out, style);
+        fputs("\">", out);
+    }
+    for (; *text; text++) {
+        if (strchr("&<>\"'", *text))
+            fprintf(out, "&#%d;", *text);
+        else
+            fputc(*text, out);
+    }
+    if (style)
+        fputs("</span>", out);
+}
+
 /* Gaps are written only once something follows them, so that no line ends in spaces. */
 static void write_text(struct bb_screen *screen, const char *style, const char *printable)
 {
@@ -47,7 +95,9 @@ static void write_text(struct bb_screen *screen, const char *style, const char *
         return;
     if (screen->out) {
         fprintf(screen->out, "%*s", (int)screen->gap, "");
-        if (style && screen->has_colour)
+        if (screen->is_html)
+            write_html(screen->out, style, printable);
+        else if (style && screen->has_colour)
             fprintf(screen->out, "\033[%sm%s\033[m", style, printable);
         else
             fputs(printable, screen->out);
@@ -72,7 +122,7 @@ void bb_screen_end_line(struct bb_screen *screen)
 
 void bb_screen_put(struct bb_screen *screen, const char *style, const char *text)
 {
-    if (screen->column + 1 >= screen->width)
+    if (screen->column + 1 >= screen->width && screen->column + strlen(text) > screen->width)
         return;
     BB_AUTO_FREE char *printable = bb_text_printable(text, screen->width - screen->column);
     write_text(screen, style, printable);

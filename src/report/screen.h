@@ -8,13 +8,17 @@
 struct bb_screen {
     FILE *out; /* If NULL, lines are only counted. */
     size_t width;
-    bool has_colour;
+    bool has_colour, is_html;
     size_t column, lines;
     size_t gap; /* Spaces that are owed before the next text. */
 };
 
 /* 80 columns and no colour, unless `out` is a terminal. */
 struct bb_screen bb_screen_on(FILE *out);
+
+/* Begins an HTML element that looks as a terminal would. bb_screen_finish() ends it. */
+struct bb_screen bb_screen_in_page(FILE *out);
+void bb_screen_finish(struct bb_screen *screen);
 
 /* The parameters of a terminal's escape sequence; NULL is plain. */
 #define BB_BOLD "1"

@@ -53,8 +53,12 @@ static struct bb_phrase say_aside(const struct bb_analysis *analysis)
     if (verdict->part == BB_JUDGES_ALL)
         return (struct bb_phrase){ "" };
     struct bb_phrase place = bb_say_place(&analysis->profile, verdict->aside_frame);
-    return bb_say("%s and exit took another %s%s%s.",
-                  verdict->part == BB_JUDGES_STEPS ? "Start-up, warm-up" : "Imports, start-up",
+    static const char *const subjects[2][2] = {
+        { "Imports, start-up and exit", "Start-up, warm-up and exit" },
+        { "Imports", "Warm-up and what followed the steps" },
+    };
+    bool is_block = bb_analysis_run(analysis)->is_block;
+    return bb_say("%s took another %s%s%s.", subjects[is_block][verdict->part == BB_JUDGES_STEPS],
                   bb_say_time(bb_causes_sum(&verdict->aside)).text,
                   verdict->aside_frame ? ", led by " : "", verdict->aside_frame ? place.text : "");
 }
@@ -184,7 +188,7 @@ static void write_ending(const struct summary *summary)
         bb_screen_paragraph(screen, NULL, "Note: ",
                             bb_say("--json has %zu more.", analysis->notes.count - notes).text);
     bool was_cut = !run->is_complete && (run->exit_code != BB_UNKNOWN || run->signal != BB_UNKNOWN);
-    if (!run->is_imported)
+    if (!run->is_imported && !(run->is_block && run->is_complete))
         bb_screen_paragraph(screen, run->exit_code == 0 ? NULL : BB_BOLD, "",
                             bb_say("%s%s", say_ending(run).text,
                                    was_cut ? " The recording stopped before that." : "")

@@ -64,8 +64,6 @@ enum bb_loss {
 struct bb_late_start {
     _Atomic bool is_on;          /* The agent sees no thread start; see record/newcomers.h. */
     uint64_t robust_list_offset; /* From a thread's pthread_t. 0 if it is unknown. */
-    _Atomic bool has_newcomers;
-    _Atomic int32_t newcomers[64]; /* Threads that want a timer. The agent puts 0 in their place. */
 
     /* Only in the process that makes the recording. Times are 0 until they have come. */
     int32_t leader; /* The thread that began it, and its clock at that time. */

@@ -79,6 +79,16 @@ def test_wheel_works(installed):
     assert_works(installed, installed / "bin/python")
 
 
+def test_wheel_records_a_block(installed):
+    Path("block.py").write_text(
+        "import boundby, runpy\n"
+        "with boundby.profile() as run, boundby.region('all'):\n"
+        "    runpy.run_path('script.py')\n"
+        "print(*(row['name'] for key in ('functions', 'ranges') for row in run.report()[key]))\n"
+    )
+    assert {"spin", "all"} <= set(output_of(installed / "bin/python", "block.py").split())
+
+
 def test_wheel_serves_every_python(wheel):
     assert re.fullmatch(r"boundby-[\d.]+-py3-none-manylinux.*\.whl", wheel.name)
 

@@ -203,6 +203,14 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
     return switch_kind(kind, true);
 }
 
+CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind)
+{
+    CUptiResult result = switch_kind(kind, true);
+    if (result == CUPTI_SUCCESS)
+        sim_tell_of_existing(kind);
+    return result;
+}
+
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
     return switch_kind(kind, false);

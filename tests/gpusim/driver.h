@@ -15,6 +15,8 @@ enum {
 struct CUstream_st {
     CUcontext context;
     uint32_t id;
+    CUpti_ActivityStreamFlag flag;
+    CUstream older;   /* In the list of all. */
     bool is_blocking; /* It is ordered against the legacy default stream. */
     CUgraph capture;  /* Where its work goes instead of to the device, or NULL. */
     int64_t idle_at;

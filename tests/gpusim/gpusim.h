@@ -71,6 +71,9 @@ struct sim_tool {
 /* The tool must last as long as the process. */
 void sim_attach(const struct sim_tool *tool);
 
+/* Tells that tool of the devices, contexts or streams that there are already. */
+void sim_tell_of_existing(CUpti_ActivityKind kind);
+
 /* Makes kernels run one at a time. */
 void sim_serialize_kernels(bool on);
 

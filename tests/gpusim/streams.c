@@ -12,6 +12,8 @@ struct CUevent_st {
     CUgraph capture;      /* In which it was last recorded, or NULL. */
 };
 
+static _Atomic(CUstream) newest;
+
 CUstream sim_stream_create(CUcontext context, CUpti_ActivityStreamFlag flag)
 {
     static _Atomic uint32_t next_id = FIRST_STREAM_ID;
@@ -19,9 +21,26 @@ CUstream sim_stream_create(CUcontext context, CUpti_ActivityStreamFlag flag)
     stream->context = context;
     stream->id = next_id++;
     stream->is_blocking = flag != CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING;
+    stream->flag = flag;
+    while (!atomic_compare_exchange_weak(&newest, &stream->older, stream))
+        continue;
     if (sim_tool())
         sim_tool()->on_stream(context->id, stream->id, flag);
     return stream;
+}
+
+void sim_tell_of_existing(CUpti_ActivityKind kind)
+{
+    bool tells_of_devices = kind == CUPTI_ACTIVITY_KIND_DEVICE && !sim_check_started();
+    for (int device = 0; tells_of_devices && device < sim_device_count(); device++)
+        sim_tool()->on_device(device);
+    for (CUstream stream = newest; stream; stream = stream->older) {
+        CUcontext context = stream->context;
+        if (kind == CUPTI_ACTIVITY_KIND_STREAM)
+            sim_tool()->on_stream(context->id, stream->id, stream->flag);
+        if (kind == CUPTI_ACTIVITY_KIND_CONTEXT && stream == context->legacy)
+            sim_tool()->on_context(context->device, context->id, stream->id);
+    }
 }
 
 CUstream sim_stream(CUstream handle)
