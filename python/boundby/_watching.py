@@ -76,6 +76,8 @@ class Watch:
     ) -> None:
         self.profiler, self.session_id, self.thread = profiler, session_id, thread
         self.target = handle, session_id.encode()
+        config = profiler.config
+        self.wants_tensors = config.enable_shape_tracking or config.enable_memory_profiling
 
     def is_here(self) -> bool:
         return self.thread is None or self.thread == threading.get_ident()
@@ -162,7 +164,7 @@ def _end(begun: list[Layer], module: Any, inputs: object, outputs: object) -> No
     for layer in begun:
         c.functions().end_layer(*layer.watch.target)
     for layer in begun:
-        if outputs is not None and len(layer.shapes) < MOST_SHAPES:
+        if outputs is not None and layer.watch.wants_tensors and len(layer.shapes) < MOST_SHAPES:
             layer.look(module, inputs, outputs)
 
 

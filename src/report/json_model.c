@@ -57,12 +57,13 @@ static void put_layer(const struct bb_json *json, bb_id id)
     const struct bb_layer_row *row = &json->profile->layers.items[id];
     const struct bb_pass *forward = &layer->forward, *backward = &layer->backward;
     bool has_gpu = json->analysis->gpu.work.count > 0;
+    bool is_timed = layers->by_id.items[0].forward.host_ns > 0; /* A session may only count. */
     bb_json_object(json, NULL);
     bb_json_text(json, "name", layer->path);
     bb_json_text(json, "model", layers->by_id.items[layer->root].path);
     bb_json_text(json, "type", row->type);
     bb_json_integer(json, "calls", layer->calls);
-    bb_json_integer(json, "forward_ns", forward->host_ns);
+    bb_json_integer(json, "forward_ns", is_timed ? forward->host_ns : BB_UNKNOWN);
     bb_json_integer(json, "backward_ns", layers->has_backward ? backward->host_ns : BB_UNKNOWN);
     bb_json_integer(json, "gpu_ns", has_gpu ? forward->gpu_ns + backward->gpu_ns : BB_UNKNOWN);
     bb_json_integer(json, "forward_gpu_ns", has_gpu ? forward->gpu_ns : BB_UNKNOWN);

@@ -65,16 +65,15 @@ static void judge_time(bottleneck_list *found, const struct bb_session *session,
                                       bb_say_percent(share).text, bb_say_time(mean_ns).text) });
 }
 
-/* Operations are named only where no layer holds them. */
+/* Operations are named only if no layer stands out. */
 static void find_heavy(bottleneck_list *found, const struct bb_session *session)
 {
-    int64_t in_layers_ns = 0;
+    size_t count = found->count;
     for (uint32_t id = 1; id <= session->layers.all.count; id++) {
         const struct bb_session_layer *layer = bb_layer_at(&session->layers, id);
         judge_time(found, session, bb_session_layer_name(session, id), layer->own_ns, layer->calls);
-        bb_figure_add(&in_layers_ns, layer->own_ns);
     }
-    if (in_layers_ns > session->recorded_ns / 2)
+    if (found->count > count)
         return;
     bb_map_each(const struct bb_operation_total, total, &session->operations.totals)
         judge_time(found, session, bb_texts_at(&session->texts, total->key), total->own_ns,

@@ -61,6 +61,15 @@ static void write_draft(void *context)
     saving->is_written = bb_writer_commit(saving->writer, saving->err);
 }
 
+/* A writer that ran out of memory as it was made leaves its journal too. */
+static void discard(const char *draft)
+{
+    char journal[PATH_MAX];
+    unlink(draft);
+    if ((size_t)snprintf(journal, sizeof journal, "%s-journal", draft) < sizeof journal)
+        unlink(journal);
+}
+
 char *bb_session_save(const struct bb_session *session, struct bb_error *err)
 {
     /* Someone may have cleared it away since the profiler was made. */
@@ -76,7 +85,7 @@ char *bb_session_save(const struct bb_session *session, struct bb_error *err)
     bool is_saved = saving.is_written && (rename(saving.draft, saving.path) == 0 ||
                                           bb_fail(err, errno, "cannot write %s", saving.path));
     if (!is_saved && saving.draft)
-        unlink(saving.draft);
+        discard(saving.draft);
     free(saving.draft);
     if (is_saved)
         return saving.path;

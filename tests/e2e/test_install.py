@@ -96,6 +96,17 @@ def test_wheel_serves_every_python(wheel):
 def test_wheel_needs_only_glibc(installed):
     assert needed_by(installed / AGENT) == {"libc.so.6"}
     assert needed_by(installed / "bin/boundby") <= {"libc.so.6", "libm.so.6"}
+    assert needed_by(installed / "lib/libboundby.so") <= {"libc.so.6", "libm.so.6"}
+
+
+def test_wheel_carries_sessions(installed, monkeypatch):
+    program = "import boundby; boundby.ModelProfiler().start_profiling('model')"
+    output_of(installed / "bin/python", "-c", program)
+    monkeypatch.setenv("PKG_CONFIG_PATH", str(installed / "lib/pkgconfig"))
+    flags = output_of("pkg-config", "--cflags", "--libs", "boundby").split()
+    output_of("gcc", ROOT / "examples/inference_server.c", *flags, "-pthread")
+    output_of("./a.out")
+    assert len(list(Path("profiles").iterdir())) == 3
 
 
 def test_module_leaves_no_trace_in_the_program(installed):

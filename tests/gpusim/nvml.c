@@ -1,4 +1,4 @@
-/* As much of NVML as it takes to list the devices and read their clocks. */
+/* As much of NVML as it takes to list the devices and read their clocks and load. */
 #include "gpusim.h"
 
 #include <nvml.h>
@@ -151,5 +151,23 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device,
                        ? (unsigned long long)sim_setting("GPUSIM_CLOCK_REASONS",
                                                          nvmlClocksEventReasonSwPowerCap)
                        : nvmlClocksEventReasonNone;
+    return result;
+}
+
+/* These readings are fixed, and differ by device. */
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *rates)
+{
+    nvmlReturn_t result = check(device && rates);
+    if (result == NVML_SUCCESS)
+        *rates = (nvmlUtilization_t){ .gpu = 10 * (unsigned)(device - devices + 1) };
+    return result;
+}
+
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *milliwatts)
+{
+    nvmlReturn_t result = check(device && milliwatts);
+    if (result == NVML_SUCCESS)
+        *milliwatts = 50000 * (unsigned)(device - devices + 1);
     return result;
 }

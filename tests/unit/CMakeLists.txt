@@ -6,7 +6,7 @@ if(NOT BB_CMOCKA)
 endif()
 
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-add_library(core-sanitized STATIC ${core_sources})
+add_library(core-sanitized STATIC ${core_sources} ${session_sources})
 target_compile_options(core-sanitized PUBLIC ${sanitizers} -O1 -fno-omit-frame-pointer -UNDEBUG)
 # Before GCC 13, ASan crashes at random in a PIE on kernels with 32 bits of mmap entropy.
 target_link_options(core-sanitized PUBLIC ${sanitizers} -no-pie)
@@ -23,3 +23,4 @@ foreach(source IN LISTS tests)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 120 ENVIRONMENT UBSAN_OPTIONS=print_stacktrace=1)
 endforeach()
+target_link_options(test_session PRIVATE LINKER:--wrap=calloc,--wrap=reallocarray,--wrap=strdup)

@@ -18,7 +18,9 @@ static void begin_region(const char *name)
 
 static void end_region(void)
 {
-    if (depth > 0 && --depth < sizeof tokens)
+    if (depth == 0)
+        return;
+    if (--depth < sizeof tokens)
         bb_scope_leave(&tokens[depth]);
 }
 
