@@ -8,10 +8,9 @@ import json
 import sys
 
 import boundby
-from torch.optim import optimizer as optimizers
-
 import torch
 from torch import nn
+from torch.optim import optimizer as optimizers
 
 graphs = []
 
