@@ -16,6 +16,9 @@ def describe_layer(layer: int, details: str, /) -> int:
 def enter_layer(token: object, layer: int, /) -> int:
     """False if it was not entered, and so must not be left."""
 
+def current_layer() -> int:
+    """The innermost that the thread is in, or 0."""
+
 def enter_range(token: object, name: str, /) -> int: ...
 def leave(token: object, /) -> int:
     """Also leaves what the thread has entered since. A token that is not open is ignored."""

@@ -81,8 +81,8 @@ static void gather_notes(struct bb_analysis *analysis)
         weight = BB_MAX(weight, scope->weight);
     if (weight > 1)
         bb_vec_push(&analysis->notes,
-                    bb_format("Layers and operators are tiny, so they were timed in as few as 1 "
-                              "step in %d. Their figures are estimates for all steps.",
+                    bb_format("Operators are tiny, so they were timed in as few as 1 step in %d. "
+                              "Their figures, and layers' backward times, are estimates.",
                               (int)weight));
     if (lost_gpu > 0)
         bb_vec_push(&analysis->notes,

@@ -10,6 +10,9 @@
 /* Blocks fold only if their costs are within this factor, so that an odd one stays in sight. */
 #define ALIKE 2
 
+/* A model with this share of all layers' cost goes without saying. */
+#define MAIN_MODEL 0.8
+
 typedef BB_VEC(bb_id) id_list;
 
 struct node {
@@ -138,8 +141,12 @@ char *bb_outline_heaviest(const struct bb_profile *profile, const struct bb_laye
     char *path = NULL;
     if (row)
         *out = *row;
-    for (; row && (row->depth > 0 || !path);
-         row = row->depth ? &outline.items[row->parent] : NULL) {
+    for (; row; row = row->depth ? &outline.items[row->parent] : NULL) {
+        bool is_the_model = (double)bb_layer_cost(layers, &row->sum) >=
+                            MAIN_MODEL * (double)bb_layer_cost(layers, layers->by_id.items);
+        if (path && row->depth == 0 && is_the_model && row->sum.calls &&
+            isalpha((unsigned char)*path))
+            break;
         BB_AUTO_FREE char *tail = path;
         const char *name = profile->layers.items[row->first].name;
         bool is_folded = row->repeats > 1;

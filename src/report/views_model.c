@@ -13,6 +13,8 @@
 
 /* Of a step, for the summary to name it. */
 #define NOTABLE_PHASE 0.05
+/* Of all layers, likewise. */
+#define NOTABLE_LAYER 0.10
 
 static void put_share(const struct bb_page *page, enum bb_cause colour, double share)
 {
@@ -43,11 +45,11 @@ static void put_layer(const struct bb_page *page, const struct bb_outline_row *r
                     row->sum.calls ? bb_say_count(row->sum.calls).text : "-");
     bb_screen_gap(page->screen, 2 + 2 * (size_t)BB_MIN(row->depth, DEEPEST_INDENT));
     bb_screen_put(page->screen, NULL, first->name);
-    if (row->repeats > 1)
-        bb_screen_put(
-            page->screen, NULL,
-            bb_say("…%s ×%" PRId64, page->profile->layers.items[row->last].name, row->repeats)
-                .text);
+    const char *last = page->profile->layers.items[row->last].name;
+    if (row->repeats == 2)
+        bb_screen_put(page->screen, NULL, bb_say(", %s", last).text);
+    else if (row->repeats > 2)
+        bb_screen_put(page->screen, NULL, bb_say("…%s ×%" PRId64, last, row->repeats).text);
     if (first->type && strncmp(first->name, first->type, strlen(first->type)) != 0) {
         bb_screen_gap(page->screen, 1);
         bb_screen_put(page->screen, BB_DIM, bb_say("(%s)", first->type).text);
@@ -80,7 +82,7 @@ void bb_view_layers(const struct bb_page *page)
 {
     const struct bb_layers *layers = &page->analysis->layers;
     if (bb_page_says_none(page, !bb_layers_exist(layers),
-                          "layers, which a trace has only with_stack"))
+                          "layers: no model ran, or a trace lacks with_stack"))
         return;
     bb_page_title(page, layers->has_gpu
                             ? "Layers, by the GPU work that they and those inside them launched"
@@ -110,7 +112,7 @@ struct bb_phrase bb_say_heaviest_layer(const struct bb_analysis *analysis)
     const struct bb_layers *layers = &analysis->layers;
     struct bb_outline_row row;
     BB_AUTO_FREE char *path = bb_outline_heaviest(&analysis->profile, layers, &row);
-    if (!path || row.depth == 0)
+    if (!path || row.depth == 0 || share_of_layers(layers, &row.sum) < NOTABLE_LAYER)
         return (struct bb_phrase){ "" };
     const char *type = analysis->profile.layers.items[row.first].type;
     return bb_say("Of the layers' %stime, %s is in %s%s.", layers->has_gpu ? "GPU " : "",

@@ -172,14 +172,107 @@ def test_a_tiny_model_is_timed_in_some_steps(profile, script):
                 optimizer.step()
             time.sleep(0.1)
             for _ in range(300): evaluated(torch.ones(2))
+            for _ in range(3): torch.linalg.inv(torch.eye(2))
     """
     run = profile(script(program), env=CPU_ONLY)
     assert run.report["steps"]["count"] == 5000
     assert "timed in as few as 1 step in" in run.stderr
-    assert layers_of(run, "Sequential")["7"]["calls"] == pytest.approx(5000, rel=0.04)
+    assert layers_of(run, "Sequential")["7"]["calls"] == 5000
+    assert by_name(run.report["operators"])["aten::linalg_inv"]["calls"] == 3
     assert by_name(run.report["operators"])["aten::tanh"]["calls"] == pytest.approx(1e5, rel=0.04)
     assert by_name(run.report["ranges"])["request"]["calls"] == 5000
     assert layers_of(run, "Linear")["Linear"]["calls"] == 300
+
+
+def test_layers_outside_the_tree_find_their_places(profile, script):
+    program = """
+        import copy, torch
+        from torch import nn
+        class Net(nn.Module):
+            def __init__(self, backbone):
+                super().__init__()
+                self.backbone, self.head = backbone, nn.LazyLinear(3)
+            def forward(self, values): return nn.Softmax(0)(self.head(self.backbone[:1](values)))
+        class Pair(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.first = nn.Linear(2, 2)
+        class Values(torch.utils.data.Dataset):
+            transform = nn.Tanh()
+            def __len__(self): return 12
+            def __getitem__(self, index): return self.transform(torch.ones(2))
+        backbone = nn.Sequential(nn.Linear(2, 2), nn.ReLU())
+        backbone(torch.ones(2))
+        model, copied = Net(backbone), copy.deepcopy(Pair())
+        for batch in torch.utils.data.DataLoader(Values()):
+            model(batch).sum().backward()
+            backbone.requires_grad_(False)
+        copied.first(torch.ones(2))
+    """
+    run = profile(script(program), env=CPU_ONLY)
+    layers = layers_of(run, "Net")
+    calls = {name: each["calls"] for name, each in layers.items() if each["calls"]}
+    assert calls == {"Net": 12, "backbone.0": 12, "head": 12, "Softmax": 12}
+    assert (layers["Net"]["parameters"], layers["Net"]["gradient_bytes"]) == (15, 4 * 9)
+    assert layers_of(run, "Sequential")["Sequential"]["calls"] == 1
+    assert layers_of(run, "Pair")["first"]["calls"] == 1
+    assert layers_of(run, "DataLoader")["Tanh"]["calls"] == 12
+
+
+def test_a_gradients_gradient_is_its_layers(profile, script):
+    program = """
+        import torch
+        class Cube(torch.autograd.Function):
+            @staticmethod
+            def forward(context, values, order):
+                context.order = order
+                context.save_for_backward(values)
+                return values**3
+            @staticmethod
+            def backward(context, gradient):
+                time.sleep(0.3 * context.order)
+                return Cube.apply(*context.saved_tensors, 1) * gradient, None
+        class Layer(torch.nn.Module):
+            def forward(self, values): return Cube.apply(values, 0)
+        values = torch.ones(1, requires_grad=True)
+        torch.autograd.grad(Layer()(values), values, create_graph=True)[0].backward()
+    """
+    run = profile(script(program), env=CPU_ONLY)
+    assert layers_of(run, "Layer")["Layer"]["backward_ns"] >= 300 * MS
+
+
+def test_a_subclasss_step_counts_once(profile, script):
+    program = """
+        import torch
+        class Logged(torch.optim.SGD):
+            def step(self): return super().step()
+        model = torch.nn.Linear(2, 2)
+        torch.optim.SGD(model.parameters())
+        optimizer = Logged(model.parameters())
+        for _ in range(30):
+            model(torch.ones(2)).sum().backward()
+            optimizer.step()
+    """
+    assert profile(script(program), env=CPU_ONLY).report["steps"]["count"] == 30
+
+
+def test_calls_that_overlap_make_one_step(profile, script):
+    program = """
+        import threading, torch
+        together = threading.Barrier(4)
+        class Server(torch.nn.Linear):
+            def forward(self):
+                time.sleep(0.02)
+                together.wait()
+        model = Server(2, 2)
+        def serve():
+            for _ in range(10): model()
+        for _ in range(4): threading.Thread(target=serve).start()
+    """
+    run = profile(script(program), env=CPU_ONLY)
+    assert layers_of(run, "Server")["Server"]["calls"] == 40
+    assert run.report["steps"]["count"] == 10
+    assert run.report["steps"]["median_ns"] >= 20 * MS
 
 
 def test_kernels_land_on_their_layers_and_forward_lines(machine, script):

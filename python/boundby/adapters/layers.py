@@ -3,7 +3,7 @@
 import json
 import weakref
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count, islice
 from math import prod
@@ -14,6 +14,7 @@ import _boundby_agent as agent
 MOST_TENSORS = 16
 DEEPEST_CONTAINER = 4
 DESCRIPTION_GROWTH = 8
+UNSEEN = 0  # The number of a layer whose calls count as its caller's time.
 
 
 class Tensor(NamedTuple):
@@ -39,9 +40,21 @@ class Framework:
         """None if the value is not a tensor."""
         raise NotImplementedError
 
+    def is_model(self, layer: Any) -> bool:
+        """Whether it is one even without parameters, which its first call may have yet to make."""
+        return False
+
     def unwrap(self, layer: Any) -> Any:
         """The layer whose name it goes by, if it is only a wrapper; else itself."""
         return layer
+
+    def is_generated(self, layer: Any) -> bool:
+        """Whether a compiler made it, to stand in for the layer that calls it."""
+        return False
+
+    def surroundings(self) -> str | None:
+        """What the thread is in that is no part of a model, such as a data loader."""
+        return None
 
 
 @dataclass(slots=True)
@@ -51,6 +64,8 @@ class Known:
     calls_until_description: int = 0
     interval: int = 1
     activation_bytes: int = -1
+    tensors: dict[str, Any] = field(default_factory=dict)  # Of the call with those bytes.
+    is_root: bool = False
 
 
 def _text(name: str) -> str:
@@ -96,10 +111,19 @@ class Layers:
         self._models[name] = model
         return name
 
-    def _remember(self, layer: Any, number: int) -> None:
-        self.known[id(layer)] = Known(
-            number, weakref.ref(layer, partial(self.known.pop, id(layer)))
-        )
+    def _remember(self, layer: Any, number: int, is_root: bool = False) -> None:
+        watch = weakref.ref(layer, partial(self.known.pop, id(layer)))
+        self.known[id(layer)] = Known(number, watch, is_root=is_root)
+
+    def _forget(self, layer: Any) -> None:
+        if self.known.pop(id(layer), None):
+            for child in self._framework.children(layer).values():
+                self._forget(child)
+
+    def _was_only_probed(self, layer: Any) -> bool:
+        """A backbone is often run once, to learn its output's size, before it joins a model."""
+        known = self.known.get(id(layer))
+        return known is not None and known.is_root and known.interval == DESCRIPTION_GROWTH
 
     def _define(self, layer: Any, parent: int = 0, name: str | None = None) -> None:
         """Defines it and all that is in it. One that is shared keeps the first of its paths."""
@@ -111,19 +135,45 @@ class Layers:
             return
         if id(layer) not in self.known:
             details = self._count_parameters(layer)
-            is_model = bool(details["parameters"])
+            is_model = bool(details["parameters"]) or self._framework.is_model(layer)
             kind = type(layer).__name__
             name = name or (self._model_name(layer) if is_model else kind)
             number = agent.define_layer(parent, _text(name), _text(kind), is_model)
             agent.describe_layer(number, json.dumps(details))
-            self._remember(layer, number)
+            self._remember(layer, number, is_root=not parent)
         for child_name, child in self._framework.children(layer).items():
+            if self._was_only_probed(child):
+                self._forget(child)
             if child is not None and id(child) not in self.known:
                 self._define(child, self.known[id(layer)].number, child_name)
 
+    def _is_stand_in(self, layer: Any) -> bool:
+        """A slice, such as `self.features[:2]`, holds only layers that have their places."""
+        children = self._framework.children(layer).values()
+        is_slice = bool(children) and all(id(each) in self.known for each in children)
+        return self._framework.is_generated(layer) or (
+            is_slice and self._framework.unwrap(layer) is layer
+        )
+
+    def _place(self, root: Any) -> None:
+        """Defines one that no other holds."""
+        caller = agent.current_layer()
+        if caller and self._is_stand_in(root):
+            self._remember(root, UNSEEN)
+        elif self._framework.is_model(root) or self._framework.parameters(root):
+            self._define(root)
+        elif not caller and (name := self._framework.surroundings()):
+            self._define(root, agent.define_layer(0, name, name, False))
+        else:
+            self._define(root, caller)
+
     def meet(self, layer: Any) -> Known:
         """Defines a layer at its first call, with the whole model that it is in."""
-        self._define(self._root(layer))
+        root = self._root(layer)
+        if id(root) in self.known:
+            self._define(root)
+        else:
+            self._place(root)
         if id(layer) not in self.known:
             self._define(layer)
         return self.known[id(layer)]
@@ -149,11 +199,10 @@ class Layers:
         known.interval *= DESCRIPTION_GROWTH
         results = list(self._tensors(outputs))
         activation_bytes = sum(each.bytes for each in results)
-        if activation_bytes <= known.activation_bytes:
-            return
-        known.activation_bytes = activation_bytes
-        details = {**self._count_parameters(layer), "activation_bytes": activation_bytes}
-        for side, tensors in ("input", list(self._tensors(inputs))), ("output", results):
-            details[f"{side}_shapes"] = [each.shape for each in tensors[:MOST_TENSORS]]
-            details[f"{side}_dtypes"] = [each.dtype for each in tensors[:MOST_TENSORS]]
+        if activation_bytes > known.activation_bytes:
+            known.activation_bytes = known.tensors["activation_bytes"] = activation_bytes
+            for side, tensors in ("input", list(self._tensors(inputs))), ("output", results):
+                known.tensors[f"{side}_shapes"] = [each.shape for each in tensors[:MOST_TENSORS]]
+                known.tensors[f"{side}_dtypes"] = [each.dtype for each in tensors[:MOST_TENSORS]]
+        details = self._count_parameters(layer) | known.tensors
         agent.describe_layer(known.number, json.dumps(details, separators=(",", ":")))

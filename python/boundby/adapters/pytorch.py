@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import wraps
+from traceback import walk_stack
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -26,6 +27,10 @@ WRAPPERS = {
     "CheckpointWrapper": "_checkpoint_wrapped_module",
     "OptimizedModule": "_orig_mod",
 }
+
+
+FETCHER = "torch/utils/data/_utils/fetch.py"
+DEEPEST_DELEGATION = 4  # In frames: a step() and its decorators.
 
 
 class PyTorch(Framework):
@@ -51,6 +56,16 @@ class PyTorch(Framework):
     def unwrap(self, layer: Any) -> Any:
         inner = self.children(layer).get(WRAPPERS.get(type(layer).__name__, ""))
         return layer if inner is None else inner
+
+    def is_model(self, layer: Any) -> bool:
+        return next(torch.nn.Module.parameters(layer), None) is not None  # They may be lazy.
+
+    def is_generated(self, layer: Any) -> bool:
+        return type(layer).__name__ == "GraphModule" and not self.is_model(layer)
+
+    def surroundings(self) -> str | None:
+        files = (frame.f_code.co_filename for frame, _ in walk_stack(sys._getframe()))
+        return "DataLoader" if any(each.endswith(FETCHER) for each in files) else None
 
 
 def unseen(function: Callable[..., Any], *args: Any) -> Any:
@@ -99,26 +114,50 @@ def patch_modules(module: ModuleType, undo: ExitStack) -> None:
         if child is not None and not torch.compiler.is_compiling():
             unseen(layers.adopt, owner, child)
 
+    def adopt_children(owner: Any) -> None:
+        for child in vars(owner).get("_modules", {}).values():
+            on_registration(owner, "", child)
+
+    restore = module.Module.__setstate__
+
+    @wraps(restore)
+    def set_state(self: Any, state: Any) -> None:
+        """Copying and unpickling register nothing."""
+        restore(self, state)
+        adopt_children(self)
+
     # These fail on a release that lacks them, before anything is changed.
     _ = torch._C._dynamo.eval_frame.set_eval_frame, torch._C._is_tracing
     original = module.Module._call_impl
     undo.enter_context(module.register_module_module_registration_hook(on_registration))
     module.Module._call_impl = wrap_call(original, layers)
     undo.callback(setattr, module.Module, "_call_impl", original)
+    module.Module.__setstate__ = set_state
+    undo.callback(setattr, module.Module, "__setstate__", restore)
 
     if hasattr(torch, "optim"):  # A late start: there may be models already.
         for owner in [each for each in gc.get_objects() if issubclass(type(each), module.Module)]:
-            for child in vars(owner).get("_modules", {}).values():
-                on_registration(owner, "", child)
+            adopt_children(owner)
 
     undo.callback(agent.unwatch_operators)
     if not agent.watch_operators():
         agent.note("Operators and backward times are missing: this build of PyTorch is unknown.")
 
 
+def is_in_other_step() -> bool:
+    """A subclass's step() that calls its base's would run the hooks twice."""
+    wrapper = sys._getframe(2)
+    outer = wrapper.f_back
+    for _ in range(DEEPEST_DELEGATION):
+        if outer is None or outer.f_code is wrapper.f_code:
+            return outer is not None
+        outer = outer.f_back
+    return False
+
+
 def patch_optimizers(module: ModuleType, undo: ExitStack) -> None:
     def after_step(optimizer: Any, _args: object, _kwargs: object) -> None:
-        if not torch.compiler.is_compiling():
+        if not torch.compiler.is_compiling() and not is_in_other_step():
             agent.end_optimizer_step(optimizer)
 
     undo.enter_context(module.register_optimizer_step_post_hook(after_step))
@@ -126,7 +165,7 @@ def patch_optimizers(module: ModuleType, undo: ExitStack) -> None:
 
 def hide_from_compiler(module: ModuleType, _undo: ExitStack) -> None:
     """After a graph break our functions run as frames of their own, which it would compile."""
-    for function in wrap_call, patch_modules, patch_optimizers, unseen:
+    for function in wrap_call, patch_modules, patch_optimizers, is_in_other_step, unseen:
         for code in function.__code__, *function.__code__.co_consts:
             if isinstance(code, CodeType):
                 module.skip_code(code)

@@ -67,6 +67,11 @@ BINDING(enter_layer, "tn")
     return bb_scope_enter_layer(in[0].token, in[1].number % MODEL_BIT, in[1].number >= MODEL_BIT);
 }
 
+BINDING(current_layer, "")
+{
+    return bb_scope_layer();
+}
+
 BINDING(enter_range, "ts")
 {
     bb_scope_enter_range(in[0].token, in[1].text);
@@ -128,6 +133,7 @@ bool bb_bindings_install(void)
         METHOD(define_layer),
         METHOD(describe_layer),
         METHOD(enter_layer),
+        METHOD(current_layer),
         METHOD(enter_range),
         METHOD(leave),
         METHOD(begin_work),

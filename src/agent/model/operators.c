@@ -22,7 +22,7 @@ static void enter_compiled(bb_torch_call token, const char *name)
 {
     struct bb_node_key type = { BB_NODE_TYPE, .text = "compiled" };
     struct bb_node_key layer = { BB_NODE_LAYER, .subject = bb_node_add(&type), .text = name };
-    bb_scope_enter_layer(token, bb_node_add(&layer), false);
+    bb_scope_enter_compiled(token, bb_node_add(&layer));
 }
 
 static void **start_operator(void **context, bb_torch_call function)

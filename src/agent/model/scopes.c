@@ -19,6 +19,8 @@
 struct frame {
     const void *token;
     uint32_t node;
+    uint32_t exact;   /* The innermost node whose weight is 1. */
+    uint16_t weight;  /* Of `node`. */
     uint32_t layer;   /* The innermost, since the backward pass began. */
     uint32_t forward; /* The node of its call. */
     bool is_in_layer; /* In any, or in the backward pass. */
@@ -31,7 +33,7 @@ struct nesting {
     size_t depth;
     uint32_t era;
     int64_t charged_until;
-    uint64_t next_graph_node;
+    uint64_t next_graph_node, models_first_graph_node;
     uint32_t last_forward; /* Of the latest backward operator. */
     struct frame frames[1 + DEEPEST_NESTING];
 };
@@ -93,13 +95,22 @@ static bool prepare(const void *token, struct frame *frame)
     return true;
 }
 
+/* A rare, long operator must not stand for those of other steps. */
+static void charge(const struct frame *frame, int64_t ns)
+{
+    int64_t excess = frame->weight > 1 && bb_thinning_is_overlong(ns) ? ns - ns / frame->weight : 0;
+    bb_node_charge(frame->node, ns - excess);
+    if (excess)
+        bb_node_charge(frame->exact, excess);
+}
+
 /* Books what happened since the last change to the innermost frame, which is about to end. */
 static void settle(const struct frame *next)
 {
     const struct frame *last = innermost();
     if (next->node != last->node) {
         int64_t now = bb_now();
-        bb_node_charge(last->node, now - own->charged_until);
+        charge(last, now - own->charged_until);
         own->charged_until = now;
     }
     if (next->forward != last->forward) {
@@ -122,18 +133,24 @@ static void descend(struct frame *frame, struct bb_node_key key)
     key.parent = frame->node;
     uint32_t node = key.weight ? bb_node_add(&key) : 0;
     bb_node_count_call(node);
-    frame->node = node ? node : frame->node;
+    if (!node)
+        return;
+    frame->node = node;
+    frame->weight = key.weight;
+    frame->exact = key.weight == 1 ? node : frame->exact;
 }
 
-bool bb_scope_enter_layer(const void *token, uint32_t layer, bool is_model)
+static bool enter_layer(const void *token, uint32_t layer, bool is_model, uint16_t weight)
 {
     struct frame frame;
     /* A wrapper, such as DistributedDataParallel, goes by the name of what it wraps. */
-    if (!prepare(token, &frame) || frame.layer == layer)
+    if (!layer || !prepare(token, &frame) || frame.layer == layer)
         return false;
     if (!frame.is_in_layer)
         bb_steps_note_work(is_model ? layer : 0);
-    uint16_t weight = bb_thinning_weigh(BB_COST_OF_LAYER);
+    /* In a step that is not timed, running a layer again would look like another call. */
+    if (frame.running_node)
+        bb_thinning_forbid();
     descend(&frame, (struct bb_node_key){ BB_NODE_FORWARD, .subject = layer, .weight = weight });
     frame.forward = frame.node != innermost()->node ? frame.node : frame.forward;
     frame.is_model = is_model && !frame.is_in_layer;
@@ -141,7 +158,19 @@ bool bb_scope_enter_layer(const void *token, uint32_t layer, bool is_model)
     frame.layer = layer;
     frame.running_node = 0; /* Checkpointing runs layers again, with lines of their own. */
     push(&frame);
+    if (frame.is_model)
+        own->models_first_graph_node = own->next_graph_node;
     return true;
+}
+
+bool bb_scope_enter_layer(const void *token, uint32_t layer, bool is_model)
+{
+    return enter_layer(token, layer, is_model, 1);
+}
+
+void bb_scope_enter_compiled(const void *token, uint32_t layer)
+{
+    enter_layer(token, layer, false, bb_thinning_weigh());
 }
 
 /* See wire/variants.h. Patterns that share a slot merely have fewer variants each. */
@@ -172,7 +201,7 @@ void bb_scope_enter_range(const void *token, const char *name)
 
 static void enter_operator(struct frame *frame, const char *name)
 {
-    uint16_t weight = bb_thinning_weigh(BB_COST_OF_OPERATOR);
+    uint16_t weight = bb_thinning_weigh();
     descend(frame, (struct bb_node_key){ BB_NODE_OPERATOR, .weight = weight, .text = name });
     push(frame);
 }
@@ -210,12 +239,15 @@ void bb_scope_enter_backward(const void *token, const char *name, uint64_t graph
         own->last_forward = bb_autograd_recall(graph_node);
     begin_backward(&frame);
     frame.running_node = graph_node;
+    frame.forward = own->last_forward; /* A gradient's own gradients are the same layer's. */
     descend(&frame, (struct bb_node_key){ BB_NODE_BACKWARD, .subject = own->last_forward,
-                                          .weight = bb_thinning_weigh(BB_COST_OF_OPERATOR) });
+                                          .weight = bb_thinning_weigh() });
     struct frame *engine = innermost();
     if (engine->is_engine) {
         engine->is_engine = false;
         engine->node = frame.node;
+        engine->exact = frame.exact;
+        engine->weight = frame.weight;
         engine->running_node = graph_node;
     }
     enter_operator(&frame, name);
@@ -230,8 +262,16 @@ void bb_scope_leave(const void *token)
         return;
     settle(&own->frames[depth - 1]);
     own->depth = depth - 1;
-    if (own->frames[depth].is_model)
-        bb_steps_mark(BB_STEP_MODEL, own->frames[depth].layer);
+    if (!own->frames[depth].is_model)
+        return;
+    if (own->next_graph_node == own->models_first_graph_node)
+        bb_steps_note_inference();
+    bb_steps_mark(BB_STEP_MODEL, own->frames[depth].layer);
+}
+
+uint32_t bb_scope_layer(void)
+{
+    return bb_scope_is_in_layer() ? innermost()->layer : 0;
 }
 
 bool bb_scope_is_in_layer(void)

@@ -13,6 +13,9 @@
  * False if it was not entered, and so must not be left. */
 bool bb_scope_enter_layer(const void *token, uint32_t layer, bool is_model);
 
+/* A layer that is seen only as an operator, and so only in the steps that are timed. */
+void bb_scope_enter_compiled(const void *token, uint32_t layer);
+
 void bb_scope_enter_range(const void *token, const char *name);
 void bb_scope_enter_operator(const void *token, const char *name);
 
@@ -25,6 +28,7 @@ void bb_scope_enter_backward(const void *token, const char *name, uint64_t graph
 void bb_scope_leave(const void *token);
 
 bool bb_scope_is_in_layer(void);
+uint32_t bb_scope_layer(void); /* The innermost, or 0. */
 struct bb_wire_position bb_scope_position(void);
 
 /* A forked child is in none of its parent's scopes. */

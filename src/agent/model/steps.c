@@ -11,6 +11,10 @@ static atomic_flag is_busy = ATOMIC_FLAG_INIT;
 static _Atomic bool has_begun;
 static _Atomic enum bb_step_sign surest;
 static _Atomic uint64_t leader;
+static _Atomic int64_t last_end;
+
+/* `last_end` when this thread's model was called, plus one; or 0 if that is not known. */
+static _Thread_local int64_t end_before_call;
 
 /* The first to give a sign since the leader's last. */
 static struct {
@@ -36,16 +40,38 @@ void bb_steps_note_work(uint64_t model)
         report(BB_STEP_BEGINNING, bb_now());
     /* Here, since a model's return would part its forward pass from its backward pass. */
     bool begins_step = surest == BB_STEP_MODEL && model == leader;
+    if (model)
+        end_before_call = last_end + 1;
     if (!begins_step && !(model && bb_thinning_is_active()))
         return;
     lock();
-    (begins_step ? bb_thinning_next_step : bb_thinning_check_length)(bb_now());
+    int64_t now = bb_now();
+    if (begins_step)
+        bb_thinning_next_step(now);
+    bb_thinning_begin_model(now);
     atomic_flag_clear(&is_busy);
+}
+
+void bb_steps_note_inference(void)
+{
+    if (!bb_thinning_is_active())
+        return;
+    lock();
+    bb_thinning_end_model();
+    atomic_flag_clear(&is_busy);
+}
+
+/* Calls that overlap on several threads make one step, or steps would be shorter than any call. */
+static bool has_overlapped(void)
+{
+    int64_t before = end_before_call;
+    end_before_call = 0;
+    return before && before != last_end + 1;
 }
 
 void bb_steps_mark(enum bb_step_sign sign, uint64_t source)
 {
-    if (sign < surest)
+    if (sign < surest || (sign == BB_STEP_MODEL && has_overlapped()))
         return;
     lock();
     int64_t now = bb_now();
@@ -56,6 +82,7 @@ void bb_steps_mark(enum bb_step_sign sign, uint64_t source)
         surest = sign;
         leader = source;
         rival.time = 0;
+        last_end = now;
         report(sign, now);
         if (sign > BB_STEP_MODEL)
             bb_thinning_next_step(now);
