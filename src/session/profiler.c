@@ -122,6 +122,15 @@ static struct bb_result *end(struct bb_session *session, struct bb_error *failur
     return ending.result;
 }
 
+/* Whatever the program's locale, text is UTF-8 and numbers have a point. */
+static locale_t own_locale;
+
+static void make_locale(void)
+{
+    own_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    own_locale = own_locale ? own_locale : newlocale(LC_ALL_MASK, "C", NULL);
+}
+
 /* Takes over the session. */
 static enum boundby_status stop(struct boundby_profiler *profiler, struct bb_session *session,
                                 const struct boundby_result **out)
@@ -131,15 +140,12 @@ static enum boundby_status stop(struct boundby_profiler *profiler, struct bb_ses
     if (session->is_watching)
         bb_pytorch_release();
 
-    /* Whatever the program's locale, text is UTF-8 and numbers have a point. */
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     bb_fork_delay_begin();
-    locale_t ours = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-    ours = ours ? ours : newlocale(LC_ALL_MASK, "C", NULL);
-    locale_t theirs = uselocale(ours);
+    pthread_once(&once, make_locale);
+    locale_t theirs = uselocale(own_locale);
     struct bb_result *result = end(session, &failure);
     uselocale(theirs);
-    if (ours)
-        freelocale(ours);
     bb_session_destroy(session);
 
     enum boundby_status status = BOUNDBY_OK;
