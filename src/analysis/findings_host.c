@@ -1,6 +1,7 @@
 /* Findings on the host: loaders, the GIL, cores, garbage, compilers, and waits for others. */
 #include "analysis/draft.h"
 #include "analysis/other_side.h"
+#include "analysis/pipelines.h"
 #include "base/clock.h"
 
 #include <inttypes.h>
@@ -32,12 +33,19 @@ static bool has_function(const struct bb_profile *profile, const char *part)
     return false;
 }
 
+/* -1 if the number of cores is unknown. */
+static long idle_cores(const struct bb_draft *draft)
+{
+    int64_t cores = bb_analysis_run(draft->analysis)->cores;
+    return cores ? lround(BB_CLAMP((double)cores - draft->analysis->gains.cores_used, 0, 1e4)) : -1;
+}
+
 /* Each worker takes an equal part of the loading, all of which hides once they keep up. */
 static void advise_workers(struct bb_draft *draft, int workers, bool needs_cores)
 {
     int64_t cores = bb_analysis_run(draft->analysis)->cores;
-    long idle = lround(BB_CLAMP((double)cores - draft->analysis->gains.cores_used, 0, 1e4));
-    if (cores && needs_cores && idle == 0) {
+    long idle = idle_cores(draft);
+    if (needs_cores && idle == 0) {
         draft->remedy = bb_say("No core is idle, so make that cheaper, or do it ahead of time");
         return;
     }
@@ -94,6 +102,10 @@ static bool starved_by_data(struct bb_draft *draft)
     int workers = bb_loader_workers(draft->profile);
     int64_t ns = time_of(draft, BB_CAUSE_DATA);
     struct bb_phrase share = bb_draft_share(draft, gpu_idles(draft) ? idle_for_data(draft) : ns);
+    struct bb_phrase starving =
+        bb_say("%s for %s of the time", say_starving(draft).text, share.text);
+    if (bb_pipeline_explain(draft, starving.text, idle_cores(draft)))
+        return true;
     if (workers == 0 && !has_function(draft->profile, "_MultiProcessingDataLoaderIter")) {
         draft->evidence =
             bb_say("The loader has no workers, so %s for %s of the time, mostly for %s.",
@@ -184,35 +196,62 @@ static bool garbage_collection(struct bb_draft *draft)
     return true;
 }
 
+/* The remedies, by a folder that the compiler's frames lie in. The last row fits any. */
+static const struct compiler {
+    const char *folder, *once, *again;
+} compilers[] = {
+    { "/jax/", "Set JAX_COMPILATION_CACHE_DIR, and keep shapes and types fixed",
+      "Pad to a few shapes, and jit each function once; JAX_EXPLAIN_CACHE_MISSES=1 says what "
+      "changed" },
+    { "/tensorflow/", "Trace once and save the model, or run a short job eagerly",
+      "Pass tensors, not Python numbers, make each tf.function once, and give it an "
+      "input_signature" },
+    { "", "Turn on the compiler's disk cache, and keep shapes and types fixed",
+      "Keep shapes, types and constants the same between calls, or mark them dynamic; "
+      "TORCH_LOGS=recompiles says what changed" },
+};
+
+static const struct compiler *compiler_of(const struct bb_profile *profile, bb_id stack)
+{
+    const struct compiler *compiler = compilers;
+    while (*compiler->folder && !bb_stack_passes_through(profile, stack, compiler->folder))
+        compiler++;
+    return compiler;
+}
+
 static bool compilation(struct bb_draft *draft)
 {
     const struct bb_analysis *analysis = draft->analysis;
-    struct bb_tally lines = { 0 };
+    struct bb_tally lines = { 0 }, stacks = { 0 };
     struct bb_causes causes = { 0 };
     bb_each(row, &draft->profile->path_time) {
         const struct bb_site_facts *site = &analysis->sites[bb_blamed_stack(row)];
-        if (site->phase == BB_PHASE_COMPILE &&
+        if (bb_phase_of(analysis->sites, row) == BB_PHASE_COMPILE &&
             bb_verdict_covers(&analysis->verdict, analysis->sites, row)) {
             bb_tally_add(&lines, site->frame, row->ns);
+            bb_tally_add(&stacks, bb_blamed_stack(row), row->ns);
             causes.ns[row->cause] += row->ns;
         }
     }
     struct bb_leader line = bb_tally_finish(&lines);
+    const struct compiler *compiler = compiler_of(draft->profile, bb_tally_finish(&stacks).id);
     if (line.ns == 0)
         return false;
 
-    /* One line compiles again if it does so on and off, or if PyTorch looked for the reason. */
+    /* One line compiles again if it does so on and off or after the warm-up, or if PyTorch looked
+     * for the reason. */
     int64_t first = INT64_MAX, last = 0, ns = bb_causes_sum(&causes);
     bb_each(row, &draft->profile->path_time) {
         const struct bb_site_facts *site = &analysis->sites[bb_blamed_stack(row)];
-        if (site->phase == BB_PHASE_COMPILE && !site->is_startup && site->frame == line.id) {
+        if (bb_phase_of(analysis->sites, row) == BB_PHASE_COMPILE && !site->is_startup &&
+            site->frame == line.id) {
             first = BB_MIN(first, row->first_ns);
             last = BB_MAX(last, row->last_ns);
         }
     }
     int64_t longest_once = 2 * (ns + bb_causes_sum(&analysis->verdict.aside)) + 2 * BB_SECOND;
-    bool repeats =
-        last - first > longest_once || has_function(draft->profile, "recompilation_reason");
+    bool repeats = last - first > longest_once || analysis->verdict.part == BB_JUDGES_STEPS ||
+                   has_function(draft->profile, "recompilation_reason");
     enum bb_cause order[BB_CAUSE_COUNT];
     bb_causes_rank(&causes, order);
     *draft = (struct bb_draft){ analysis,
@@ -225,10 +264,7 @@ static bool compilation(struct bb_draft *draft)
     draft->evidence = bb_say("Compiling takes %s of the time, most of all %sin %s.",
                              bb_draft_share(draft, ns).text, repeats ? "again and again " : "",
                              bb_draft_place(draft).text);
-    draft->remedy = bb_say(
-        "%s", repeats ? "Keep shapes, types and constants the same between calls, or mark "
-                        "them dynamic; TORCH_LOGS=recompiles says what changed"
-                      : "Turn on the compiler's disk cache, and keep shapes and types fixed");
+    draft->remedy = bb_say("%s", repeats ? compiler->again : compiler->once);
     return true;
 }
 
@@ -238,7 +274,11 @@ static bool crossed_wait(struct bb_draft *draft, enum bb_cause cause)
     const struct bb_analysis *analysis = draft->analysis;
     bb_id waiting_frame = bb_other_side_find(analysis, cause, 0).waiting_frame;
     struct bb_other_side side = bb_other_side_find(analysis, cause, waiting_frame);
-    if (bb_share(side.ns, analysis->verdict.ns) < NOTABLE_WAIT)
+    /* A library's pool is how the waiting line does its work, and that line has its own finding. */
+    const struct bb_frame_row *other = &draft->profile->frames.items[side.frame];
+    bool is_pool = side.processes == 0 && !other->line &&
+                   (!other->file || draft->profile->files.items[other->file].is_library);
+    if (is_pool || bb_share(side.ns, analysis->verdict.ns) < NOTABLE_WAIT)
         return false;
     bb_draft_begin(draft, bb_cause_texts[cause].name, cause, side.cause);
     draft->frame = side.frame;

@@ -15,6 +15,14 @@ static const struct bb_known_frame rows[] = {
 
     { "/torch/utils/data/dataloader.py", "*__next__", BB_CAUSE_DATA, BB_KNOWN_ALWAYS },
     { "/stateful_dataloader.py", "*__next__", BB_CAUSE_DATA, BB_KNOWN_ALWAYS },
+    { "/data/ops/iterator_ops.py", "OwnedIterator.@(__next__|next|get_next*)", BB_CAUSE_DATA,
+      BB_KNOWN_ALWAYS },
+    { "/distribute/input_lib.py", "DistributedIterator*.@(__next__|get_next*)", BB_CAUSE_DATA,
+      BB_KNOWN_ALWAYS },
+    { "libtensorflow", "tensorflow::data::IteratorGetNext*Op::DoCompute", BB_CAUSE_DATA,
+      BB_KNOWN_ALWAYS },
+    { "/trainers/epoch_iterator.py", "EpochIterator.__next__", BB_CAUSE_DATA, BB_KNOWN_ALWAYS },
+    { "/backend/jax/trainer.py", "JAXEpochIterator.__next__", BB_CAUSE_DATA, BB_KNOWN_ALWAYS },
 
     { ANYWHERE, "?(P)MPI_!(Init*|Finalize|File_*|Wtime)", BB_CAUSE_COMM, BB_KNOWN_ALWAYS },
     { ANYWHERE, "@(gloo::*|c10d::*Work*::wait)", BB_CAUSE_COMM, BB_KNOWN_ALWAYS },
@@ -44,6 +52,8 @@ static const struct bb_known_frame rows[] = {
 
     { "/threading.py", "@(Condition.wait|Thread.@(join|_wait_for_tstate_lock))",
       .scope = BB_KNOWN_LOCK_WAIT },
+    { "libtensorflow", "tensorflow::data::*", .scope = BB_KNOWN_FEEDER },
+    { "libtensorflow", "*tensorflow::data::RunnerWithMaxParallelism*", .scope = BB_KNOWN_FEEDER },
     { "/multiprocessing/process.py", "*_bootstrap", .scope = BB_KNOWN_ROOT },
 };
 

@@ -33,6 +33,7 @@ static void book(struct bb_ledger *ledger, const struct bb_label *label, int64_t
                                   .stack = label->stack,
                                   .peer = label->peer,
                                   .cause = label->cause,
+                                  .role = label->role,
                                   .is_blocked = label->is_blocked,
                                   .ends_lock_wait =
                                       label->is_in_lock_wait && label->cause == BB_CAUSE_GIL };
@@ -42,7 +43,9 @@ static void book(struct bb_ledger *ledger, const struct bb_label *label, int64_t
 
 static void book_queue(struct bb_ledger *ledger, const struct bb_label *label, int64_t ns)
 {
-    struct bb_label queued = { .stack = label->stack, .cause = BB_CAUSE_CPU_QUEUE };
+    struct bb_label queued = { .stack = label->stack,
+                               .cause = BB_CAUSE_CPU_QUEUE,
+                               .role = label->role };
     book(ledger, label->is_known ? label : &queued, ns);
 }
 
@@ -95,6 +98,7 @@ static void book_missed_waits(struct bb_ledger *ledger, const struct bb_label *r
 {
     struct bb_label beside = { .stack = running->stack,
                                .cause = running->is_known ? running->cause : ledger->missed_cause,
+                               .role = running->role,
                                .is_blocked = true };
     ledger->missed_ns += ns;
     bool is_fair = ledger->brief_wait.stack && !running->is_known &&

@@ -13,6 +13,7 @@ struct bb_label {
     uint32_t stack;
     uint32_t peer;
     enum bb_cause cause;
+    enum bb_role role;
     bool is_blocked;
     bool is_in_lock_wait; /* Its innermost Python frame waits for another thread. */
     bool is_known;        /* A known frame gave the cause, which then holds for queueing too. */

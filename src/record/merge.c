@@ -17,6 +17,7 @@ struct merger {
     bool in_native;           /* Since the last Python frame. */
     bool in_interpreter;      /* The last frame, the C library's aside, was the interpreter's. */
     bool is_in_lock_wait;
+    bool is_feeder;
     bool is_whole;
 };
 
@@ -44,6 +45,8 @@ static void meet(struct merger *m, uint32_t known)
     enum bb_known_scope scope = bb_known_row(known)->scope;
     if (scope == BB_KNOWN_ROOT)
         m->stack = m->known = 0;
+    else if (scope == BB_KNOWN_FEEDER)
+        m->is_feeder = true;
     else if (scope == BB_KNOWN_INNERMOST)
         m->innermost_known = known;
     else if (scope == BB_KNOWN_ALWAYS ||
@@ -161,6 +164,14 @@ static void interleave(struct merger *m)
         push_python(m, &frames->python[pythons - 1]);
 }
 
+/* A thread that Python started fetches for itself, perhaps ahead of need. */
+static enum bb_role role_of(const struct merger *m, enum bb_cause cause)
+{
+    if (cause != BB_CAUSE_DATA)
+        return m->is_feeder ? BB_ROLE_FEEDS : BB_ROLE_NONE;
+    return m->frames->walk.count ? BB_ROLE_NONE : BB_ROLE_FETCHES;
+}
+
 struct bb_label bb_merge(struct bb_codes *codes, struct bb_modules *modules,
                          const struct bb_frames *frames, bool *is_whole)
 {
@@ -184,5 +195,6 @@ struct bb_label bb_merge(struct bb_codes *codes, struct bb_modules *modules,
                   : frames->walk.collecting ? BB_CAUSE_GC
                   : is_python               ? BB_CAUSE_PYTHON
                                             : BB_CAUSE_NATIVE;
+    label.role = role_of(&m, label.cause);
     return label;
 }

@@ -18,6 +18,10 @@
 /* One that sleeps again and again is more likely a heartbeat than a worker. */
 #define PERIODIC_DISCOUNT 4
 
+/* A pipeline's threads are the likelier other side of a wait for data by this much, and by as much
+ * the less likely of any other wait, beside which they work ahead. */
+#define FEEDER_ODDS 8
+
 enum weight {
     WEIGHT_SLEEP = 2,
     WEIGHT_WAIT = 3,
@@ -42,6 +46,7 @@ struct search {
     int64_t start, end;
     int64_t waiter_ran; /* When it last did. */
     bool is_certain;    /* The wait is for one of the candidates, whatever that does. */
+    bool wants_data;
     uint32_t followed;
 };
 
@@ -70,17 +75,27 @@ static int64_t weigh(const struct search *search, const struct bb_track *track,
     return mostly_sleeps && track->naps > 1 ? total / PERIODIC_DISCOUNT : total;
 }
 
+static int64_t weigh_feeding(const struct search *search, const struct bb_track *track,
+                             const struct bb_causes *time)
+{
+    if (!search->wants_data)
+        return weigh(search, track, time) / FEEDER_ODDS;
+    struct search certain = *search;
+    certain.is_certain = true;
+    return weigh(&certain, track, time) * FEEDER_ODDS;
+}
+
 static int64_t score(const struct search *search, struct bb_track *track, int depth)
 {
-    struct bb_causes time = { 0 };
+    struct bb_causes time = { 0 }, feeding = { 0 };
     for (size_t at = bb_track_span_after(track, search->start); at < track->spans.count; at++) {
         const struct bb_segment *segment = &track->spans.items[at].segment;
         if (segment->start >= search->end)
             break;
-        time.ns[segment->cause] +=
+        (segment->role == BB_ROLE_FEEDS ? &feeding : &time)->ns[segment->cause] +=
             BB_MIN(segment->end, search->end) - BB_MAX(segment->start, search->start);
     }
-    int64_t total = weigh(search, track, &time);
+    int64_t total = weigh(search, track, &time) + weigh_feeding(search, track, &feeding);
     /* A shell, a fork server or a pool's owner is worth what those below it do. */
     bool waits_for_others = time.ns[BB_CAUSE_CHILD] + time.ns[BB_CAUSE_LOCK] > 0 && track->is_main;
     if (waits_for_others && depth < MAX_DEPTH) {
@@ -123,6 +138,14 @@ static int64_t best_score(const struct search *search, const struct bb_wait *wai
     return highest;
 }
 
+static bool wants_data(const struct bb_wait *wait)
+{
+    for (; wait; wait = wait->outer)
+        if (wait->segment->cause == BB_CAUSE_DATA || wait->segment->role == BB_ROLE_FEEDS)
+            return true;
+    return false;
+}
+
 static struct bb_track *other_side(const struct bb_crossing *crossing, const struct bb_wait *wait,
                                    int64_t start, int64_t end)
 {
@@ -132,6 +155,7 @@ static struct bb_track *other_side(const struct bb_crossing *crossing, const str
         .end = end,
         .waiter_ran = last_work_before(wait->track, start),
         .is_certain = wait->segment->peer || wait->segment->cause == BB_CAUSE_CHILD,
+        .wants_data = wants_data(wait),
         .followed = wait->track->followed,
     };
     struct bb_track *best;
@@ -172,6 +196,51 @@ static void cross(const struct bb_crossing *crossing, const struct bb_wait *wait
           wait->outer);
 }
 
+struct fetch {
+    const struct bb_track *track;
+    const struct bb_span *span;
+};
+
+/* The first in the waiter's process that overlaps [start, end). Its span is NULL if there is none.
+ */
+static struct fetch first_fetch(const bb_track_list *tracks, const struct bb_track *waiter,
+                                int64_t start, int64_t end)
+{
+    struct fetch first = { 0 };
+    bb_each(each, tracks) {
+        const struct bb_track *track = *each;
+        if (track->process != waiter->process || track->is_on_chain)
+            continue;
+        for (size_t at = bb_track_span_after(track, start);
+             at < track->spans.count && track->spans.items[at].segment.start < end; at++) {
+            if (track->spans.items[at].segment.role == BB_ROLE_FETCHES) {
+                first = (struct fetch){ track, &track->spans.items[at] };
+                end = first.span->segment.start;
+            }
+        }
+    }
+    return first;
+}
+
+/* A graph that waits for a batch is bound by data, however busy the threads that make the batch. */
+static void cross_lock(const struct bb_crossing *crossing, const struct bb_wait *wait,
+                       int64_t start, int64_t end)
+{
+    bool may_await_graph = !wait->segment->peer && !wants_data(wait);
+    while (start < end) {
+        struct fetch fetch = may_await_graph
+                                 ? first_fetch(crossing->tracks, wait->track, start, end)
+                                 : (struct fetch){ 0 };
+        int64_t begins = fetch.span ? BB_MAX(fetch.span->segment.start, start) : end;
+        if (begins > start)
+            cross(crossing, wait, start, begins, wait->depth);
+        if (!fetch.span)
+            return;
+        start = BB_MIN(fetch.span->segment.end, end);
+        visit(crossing, fetch.track, *fetch.span, begins, start, wait);
+    }
+}
+
 static void follow(const struct bb_crossing *crossing, struct bb_track *track, int64_t start,
                    int64_t end, const struct bb_wait *waits)
 {
@@ -191,7 +260,9 @@ static void follow(const struct bb_crossing *crossing, struct bb_track *track, i
         struct bb_wait wait = { track, &segment, waits, depth };
         if (is_gap && waits)
             cross(crossing, waits, start, until, depth);
-        else if (wait.segment->cause == BB_CAUSE_LOCK || wait.segment->cause == BB_CAUSE_CHILD)
+        else if (wait.segment->cause == BB_CAUSE_LOCK)
+            cross_lock(crossing, &wait, start, until);
+        else if (wait.segment->cause == BB_CAUSE_CHILD)
             cross(crossing, &wait, start, until, depth);
         else
             visit(crossing, track, *span, start, until, waits);

@@ -9,12 +9,20 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* What a thread does for an input pipeline that runs in its process, as tf.data's does. */
+enum __attribute__((packed)) bb_role {
+    BB_ROLE_NONE,
+    BB_ROLE_FEEDS,   /* It makes batches ahead of need. */
+    BB_ROLE_FETCHES, /* It gets one for a graph, for which another thread waits. */
+};
+
 /* A stretch of one thread's time with one stack and one cause. */
 struct bb_segment {
     int64_t start, end;
     uint32_t stack, scope;
     uint32_t peer; /* The thread that it waits for, where that is known. */
     enum bb_cause cause;
+    enum bb_role role;
     bool is_blocked;
     /* It waits for the GIL only to leave a wait for another thread, which mostly still holds it. */
     bool ends_lock_wait;

@@ -22,7 +22,7 @@ from .imports import ImportWatcher
 Patch = Callable[[ModuleType, ExitStack], None]
 
 # By the package whose import calls for them.
-ADAPTERS = {"torch": ".pytorch"}
+ADAPTERS = {"torch": ".pytorch", "tensorflow": ".tensorflow", "keras": ".keras", "jax": ".jax"}
 
 _undo = ExitStack()
 

@@ -13,7 +13,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-static const char *const framework_folders[] = { "/torch/_C." };
+static const char *const framework_folders[] = { "/torch/_C.", "/tensorflow/python/", "/jaxlib/" };
 
 static const char loader[] =
     "import importlib.util, os, sys\n"
