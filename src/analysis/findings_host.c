@@ -200,10 +200,10 @@ static bool garbage_collection(struct bb_draft *draft)
 static const struct compiler {
     const char *folder, *once, *again;
 } compilers[] = {
-    { "/jax/", "Set JAX_COMPILATION_CACHE_DIR, and keep shapes and types fixed",
+    { "/jax/_src/", "Set JAX_COMPILATION_CACHE_DIR, and keep shapes and types fixed",
       "Pad to a few shapes, and jit each function once; JAX_EXPLAIN_CACHE_MISSES=1 says what "
       "changed" },
-    { "/tensorflow/", "Trace once and save the model, or run a short job eagerly",
+    { "/tensorflow/python/", "Trace once and save the model, or run a short job eagerly",
       "Pass tensors, not Python numbers, make each tf.function once, and give it an "
       "input_signature" },
     { "", "Turn on the compiler's disk cache, and keep shapes and types fixed",
@@ -217,6 +217,18 @@ static const struct compiler *compiler_of(const struct bb_profile *profile, bb_i
     while (*compiler->folder && !bb_stack_passes_through(profile, stack, compiler->folder))
         compiler++;
     return compiler;
+}
+
+/* Whether the steady steps compile as a rule, and not just once, as for a first evaluation. */
+static bool steps_keep_compiling(const struct bb_analysis *analysis)
+{
+    struct bb_tally groups = { 0 };
+    bb_each(row, &analysis->profile.path_time)
+        if (bb_phase_of(analysis->sites, row) == BB_PHASE_COMPILE &&
+            bb_steps_are_steady(analysis->verdict.steps, row->step_group))
+            bb_tally_add(&groups, (bb_id)row->step_group, row->ns);
+    struct bb_leader group = bb_tally_finish(&groups);
+    return group.id && (group.id == BB_STEPS_ORDINARY || group.share < 0.4);
 }
 
 static bool compilation(struct bb_draft *draft)
@@ -238,8 +250,7 @@ static bool compilation(struct bb_draft *draft)
     if (line.ns == 0)
         return false;
 
-    /* One line compiles again if it does so on and off or after the warm-up, or if PyTorch looked
-     * for the reason. */
+    /* One line compiles again if it does so on and off, or if PyTorch looked for the reason. */
     int64_t first = INT64_MAX, last = 0, ns = bb_causes_sum(&causes);
     bb_each(row, &draft->profile->path_time) {
         const struct bb_site_facts *site = &analysis->sites[bb_blamed_stack(row)];
@@ -250,7 +261,7 @@ static bool compilation(struct bb_draft *draft)
         }
     }
     int64_t longest_once = 2 * (ns + bb_causes_sum(&analysis->verdict.aside)) + 2 * BB_SECOND;
-    bool repeats = last - first > longest_once || analysis->verdict.part == BB_JUDGES_STEPS ||
+    bool repeats = last - first > longest_once || steps_keep_compiling(analysis) ||
                    has_function(draft->profile, "recompilation_reason");
     enum bb_cause order[BB_CAUSE_COUNT];
     bb_causes_rank(&causes, order);

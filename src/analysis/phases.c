@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <fnmatch.h>
+#include <string.h>
 
 const char *const bb_phase_names[] = { "other",   "import",   "compile",  "data",
                                        "forward", "backward", "optimizer" };
@@ -75,6 +76,9 @@ enum bb_phase bb_phase_begun_by(const struct bb_profile *profile, bb_id function
 {
     const struct bb_function_row *row = &profile->functions.items[function];
     const char *path = profile->files.items[row->file].path;
+    /* To import a compiler is not to run it. */
+    if (strcmp(row->name, "<module>") == 0)
+        return BB_PHASE_COUNT;
     for (size_t i = 0; i < BB_COUNT(rows); i++)
         if (bb_ends_with(path, rows[i].file) &&
             fnmatch(rows[i].function, row->name, FNM_EXTMATCH) == 0)

@@ -50,6 +50,28 @@ static struct bb_phrase say_operation(const struct bb_profile *profile)
     return bb_say(" Its busiest operation is %.*s.", (int)(end - start), start);
 }
 
+/* Whether the other side was mostly a keras.utils.PyDataset, which Keras wraps in tf.data. */
+static bool waits_for_py_dataset(const struct bb_profile *profile)
+{
+    int64_t balance = 0;
+    bb_each(row, &profile->wait_time) {
+        if (row->cause != BB_CAUSE_DATA || !row->other_stack)
+            continue;
+        bool is_in = bb_stack_passes_through(profile, row->other_stack, "/py_dataset_adapter.py");
+        balance += is_in ? row->ns : -row->ns;
+    }
+    return balance > 0;
+}
+
+static bool ends_iterator(const struct bb_profile *profile, bb_id stack)
+{
+    for (; stack; stack = profile->stacks.items[stack].parent)
+        if (strstr(profile->functions.items[bb_innermost_frame(profile, stack)->function].name,
+                   "::~IteratorResource"))
+            return true;
+    return false;
+}
+
 /* A sleep or a read in a pool's thread, as opposed to work or a wait for the GIL. */
 static bool only_waits(const struct bb_other_side *side)
 {
@@ -73,20 +95,30 @@ static struct bb_phrase advise_tf_data(const struct bb_other_side *side, bool is
 
 static struct bb_phrase advise_keras(const struct bb_other_side *side)
 {
-    return bb_say(
-        "Make batches cheaper, or make them in a keras.utils.PyDataset with more workers%s",
-        side->ns && only_waits(side) ? "" : " and use_multiprocessing=True");
+    return bb_say("Make batches in a keras.utils.PyDataset with more workers%s",
+                  side->ns && only_waits(side)
+                      ? ""
+                      : ", and with use_multiprocessing=True if they run Python");
 }
 
 bool bb_pipeline_explain(struct bb_draft *draft, const char *starving, long idle_cores)
 {
     const struct bb_profile *profile = draft->profile;
     bb_id stack = longest_wait(draft);
-    bool is_tf_data = bb_stack_passes_through(profile, stack, "/tensorflow/");
+    bool is_tf_data = bb_stack_passes_through(profile, stack, "/tensorflow/python/");
     if (bb_stack_passes_through(profile, stack, "/torch/utils/data/") ||
         (!is_tf_data && !bb_stack_passes_through(profile, stack, "/keras/src/")))
         return false;
 
+    if (ends_iterator(profile, stack)) {
+        draft->evidence = bb_say("In %s %s, mostly for tf.data's autotuner as an iterator ends.",
+                                 bb_draft_place(draft).text, starving);
+        draft->remedy = bb_say("Set autotune.enabled to False in the dataset's options, and choose "
+                               "its buffers and parallel calls yourself");
+        return true;
+    }
+
+    is_tf_data = is_tf_data && !waits_for_py_dataset(profile);
     const char *name = is_tf_data ? "the tf.data pipeline" : "Keras's loader";
     struct bb_other_side side = bb_other_side_find(draft->analysis, BB_CAUSE_DATA, 0);
     bool is_elsewhere = side.share * (double)side.ns >

@@ -21,8 +21,10 @@ static const struct bb_known_frame rows[] = {
       BB_KNOWN_ALWAYS },
     { "libtensorflow", "tensorflow::data::IteratorGetNext*Op::DoCompute", BB_CAUSE_DATA,
       BB_KNOWN_ALWAYS },
+    { "libtensorflow", "tensorflow::data::IteratorResource::~IteratorResource", BB_CAUSE_DATA,
+      BB_KNOWN_BLOCKED },
     { "/trainers/epoch_iterator.py", "EpochIterator.__next__", BB_CAUSE_DATA, BB_KNOWN_ALWAYS },
-    { "/backend/jax/trainer.py", "JAXEpochIterator.__next__", BB_CAUSE_DATA, BB_KNOWN_ALWAYS },
+    { "/backend/jax/trainer.py", "JAXEpochIterator.*", BB_CAUSE_DATA, BB_KNOWN_ALWAYS },
 
     { ANYWHERE, "?(P)MPI_!(Init*|Finalize|File_*|Wtime)", BB_CAUSE_COMM, BB_KNOWN_ALWAYS },
     { ANYWHERE, "@(gloo::*|c10d::*Work*::wait)", BB_CAUSE_COMM, BB_KNOWN_ALWAYS },

@@ -21,12 +21,15 @@ from .patches import replace
 SLOW_PATHS = {"_run_python_pjit": 2, "_python_pjit_helper": 0}
 JAXPR_IN_RESULT = 4
 
+# Packages that jit small functions, many of which an eager step calls.
+HELPERS = ("jax.", "optax.")
+
 _takes_gradients: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
 
 
 def token_of(function: object) -> object:
-    """None for JAX's own, such as those of jax.numpy. A name, since a loop may jit anew."""
-    if function is None or str(getattr(function, "__module__", "")).startswith("jax."):
+    """None for a helper, such as those of jax.numpy. A name, since a loop may jit anew."""
+    if function is None or str(getattr(function, "__module__", "")).startswith(HELPERS):
         return None
     return getattr(function, "__qualname__", type(function))
 

@@ -80,16 +80,15 @@ def guarded(function: Callable[..., Any], *args: Any) -> Any:
         return None
 
 
-def patch_layers(module: ModuleType, undo: ExitStack) -> None:
-    if backend_name() == "torch":
-        return
-    base, layers, runs_eagerly = module.Layer, Layers(Keras()), eager_test()
-    call, set_attribute = base.__call__, base.__setattr__
+def timed(call: Callable[..., Any], layers: Layers, is_stateless: bool) -> Callable[..., Any]:
+    """A stateless call has two lists of variables before its inputs, and one after its outputs."""
+    runs_eagerly = eager_test()
     is_symbolic = sys.modules["keras.src.backend.common.keras_tensor"].any_symbolic_tensors
 
     @wraps(call)
     def __call__(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if not runs_eagerly() or is_symbolic(args, kwargs):
+        inputs = args[2:] if is_stateless else args
+        if not runs_eagerly() or is_symbolic(inputs, kwargs):
             return call(self, *args, **kwargs)
         layer: Known | None = layers.known.get(id(self)) or guarded(layers.meet, self)
         if not layer or not agent.enter_layer(self, layer.number):
@@ -101,8 +100,18 @@ def patch_layers(module: ModuleType, undo: ExitStack) -> None:
         if layer.calls_until_description:
             layer.calls_until_description -= 1
         else:
-            guarded(layers.describe, self, layer, (args, kwargs), result)
+            outputs = result[0] if is_stateless else result
+            guarded(layers.describe, self, layer, (inputs, kwargs), outputs)
         return result
+
+    return __call__
+
+
+def patch_layers(module: ModuleType, undo: ExitStack) -> None:
+    if backend_name() == "torch":
+        return
+    base, layers = module.Layer, Layers(Keras())
+    set_attribute = base.__setattr__
 
     # A GAN, say, calls its parts and is never called itself.
     @wraps(set_attribute)
@@ -113,7 +122,8 @@ def patch_layers(module: ModuleType, undo: ExitStack) -> None:
                 if isinstance(each, base):
                     layers.adopt(self, each)
 
-    replace(base, "__call__", __call__, undo)
+    replace(base, "__call__", timed(base.__call__, layers, is_stateless=False), undo)
+    replace(base, "stateless_call", timed(base.stateless_call, layers, is_stateless=True), undo)
     replace(base, "__setattr__", __setattr__, undo)
 
 
@@ -141,7 +151,7 @@ def patch_optimizers(module: ModuleType, undo: ExitStack) -> None:
 
 
 def patch_fit(module: ModuleType, undo: ExitStack) -> None:
-    """A callback of our own would make `fit` fetch its metrics after each batch, which is a sync."""
+    """A callback of our own would make `fit` fetch its metrics after each batch, and so wait."""
 
     def begin_batch(callbacks: object) -> None:
         functions.loops.add(callbacks)
