@@ -22,6 +22,7 @@ BUILD_PACKAGES := gcc libc6-dev cmake ninja-build ca-certificates python3-venv \
 	libbz2-dev liblzma-dev libzstd-dev zlib1g-dev
 TEST_PACKAGES := g++ git libcmocka-dev pkg-config
 BENCHES := overhead fixes imports
+SLOW_ENVIRONMENTS := build/oldest-torch/.installed build/frameworks/.installed
 PYTHONS := 3.10 3.11 3.12 3.13 3.14 3.14t 3.15
 
 C_FILES = $(shell find include src examples tests bench cmake -name '*.[ch]' -o -name '*.cpp')
@@ -55,7 +56,7 @@ wheel: build-packages .venv/.wheel-tools
 
 MARKERS := not slow
 test-all: MARKERS :=
-test-all: $(if $(shell command -v micromamba),pythons) build/oldest-torch/.installed test
+test-all: $(if $(shell command -v micromamba),pythons) $(SLOW_ENVIRONMENTS) test
 
 test: lint
 	ctest --test-dir build --output-on-failure --no-tests=error
@@ -109,14 +110,17 @@ tools: .venv/.tools
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirement $<
 	touch $@
 
-build/oldest-torch/.installed: requirements/oldest-torch.txt .venv/.wheel-tools
+$(SLOW_ENVIRONMENTS): build/%/.installed: requirements/%.txt .venv/.wheel-tools
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python --requirement $<
 	touch $@
 
 lock: .venv/.wheel-tools
-	$(BIN)/uv pip compile --quiet --upgrade --group dev --universal --python-version 3.10 \
-		--no-annotate --custom-compile-command 'make lock' --output-file requirements/dev.txt
+	for group in dev frameworks; do \
+		$(BIN)/uv pip compile --quiet --upgrade --group $$group --universal --python-version 3.10 \
+			--no-annotate --custom-compile-command 'make lock' \
+			--output-file requirements/$$group.txt || exit; \
+	done
 
 pythons: $(PYTHONS:%=build/pythons/%/bin/python3)
 build/pythons/%/bin/python3:

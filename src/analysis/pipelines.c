@@ -90,7 +90,7 @@ static struct bb_phrase advise_tf_data(const struct bb_other_side *side, bool is
                       "operations, or cache() its results");
     if (idle_cores == 0)
         return bb_say("No core is idle, so make that cheaper, or cache() its results");
-    return bb_say("Unless that is done, %s; or cache() what repeats", parallel);
+    return bb_say("If it does not yet use the idle cores, %s; else cache() what repeats", parallel);
 }
 
 static struct bb_phrase advise_keras(const struct bb_other_side *side)

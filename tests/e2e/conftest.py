@@ -67,6 +67,14 @@ def run_python(tmp_path):
     return run
 
 
+@pytest.fixture(scope="session")
+def frameworks():
+    """An interpreter that has TensorFlow, Keras and JAX."""
+    if not (path := BUILD / "frameworks/bin/python").exists():
+        pytest.skip("no TensorFlow or JAX; `make test-all` installs them")
+    return path
+
+
 @pytest.fixture
 def machine(profile, tmp_path):
     """One with the simulated driver."""

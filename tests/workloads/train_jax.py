@@ -40,7 +40,7 @@ def wait(loss):
 
 
 def on_event(event, seconds, **_):
-    # Nested traces are reported singly too, so the step's own is measured apart.
+    # Tracing is left out, since JAX reports a nested trace both alone and in the outer one.
     if event.endswith(("jaxpr_to_mlir_module_duration", "backend_compile_duration")):
         measured["compile"] += seconds
 
@@ -49,6 +49,7 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--steps", type=int, default=60)
     parser.add_argument("--new-shapes", action="store_true")
+    parser.add_argument("--no-wait", action="store_true", help="wait only after the last step")
     args = parser.parse_args()
     jax.monitoring.register_event_duration_secs_listener(on_event)
     weights = initialise(jax.random.key(0))
@@ -57,8 +58,11 @@ def main():
     for number in range(args.steps):
         start = time.perf_counter()
         weights, loss = step(weights, batch[: number + 1] if args.new_shapes else batch)
-        wait(loss)
+        if not args.no_wait:
+            wait(loss)
         times.append(time.perf_counter() - start)
+    wait(loss)
+    measured["later"] = sum(times[1:])
     evaluate = jax.jit(loss_of)
     for _ in range(3):
         loss = float(evaluate(weights, batch))

@@ -30,7 +30,7 @@ def augment(image):
 
 
 def smooth(image):
-    noise = tf.random.stateless_normal([700, 700], seed=[1, tf.cast(image[0, 0, 0, 0], tf.int32)])
+    noise = tf.random.stateless_normal([1400, 1400], seed=[1, tf.cast(image[0, 0, 0, 0], tf.int32)])
     return image + tf.reduce_mean(noise @ noise @ noise @ noise) * 1e-9
 
 
@@ -99,7 +99,7 @@ def loop(model, dataset, is_eager):
         with timed("later" if "first" in measured else "first"):
             loss = float(step(*batch))
         last = batch
-    evaluate = tf.function(lambda images: tf.reduce_mean(images))
+    evaluate = tf.function(lambda images: tf.reduce_mean(images**2))
     for _ in range(3):
         evaluate(last[0])
     return loss
@@ -111,6 +111,7 @@ def main():
     parser.add_argument("--eager", action="store_true")
     parser.add_argument("--steps", type=int, default=40)
     parser.add_argument("--steps-per-execution", type=int, default=1)
+    parser.add_argument("--xla", action="store_true")
     parser.add_argument("--width", type=int, default=32)
     parser.add_argument("--stage", choices=["augment", "smooth", "fetch"])
     args = parser.parse_args()
@@ -120,6 +121,7 @@ def main():
         keras.optimizers.Adam(),
         keras.losses.SparseCategoricalCrossentropy(from_logits=True),
         run_eagerly=args.eager,
+        jit_compile=args.xla,
         steps_per_execution=args.steps_per_execution,
     )
     dataset = make_dataset(args.steps, args.stage)
