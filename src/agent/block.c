@@ -25,16 +25,14 @@ const char *boundby_profile_path(void)
 
 bool boundby_block_connect(const char *invitation)
 {
-    if (bb_link_is_open() || !bb_invitation_parse(invitation, &invited) ||
-        !bb_agent_restart(&invited, invitation))
-        return false;
-    bb_cuda_join();
-    return true;
+    return !bb_link_is_open() && bb_invitation_parse(invitation, &invited) &&
+           bb_agent_restart(&invited, invitation);
 }
 
 void boundby_block_begin(void)
 {
     struct bb_late_start *late = &bb_link_header()->late;
+    bb_cuda_join();
     bb_adoption_start((int64_t)invited.period_ns);
     sigset_t mask;
     if (BB_NEXT(pthread_sigmask)(SIG_BLOCK, NULL, &mask) == 0 &&

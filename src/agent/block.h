@@ -15,11 +15,11 @@ BB_EXPORT bool boundby_is_recording(void);
 /* That recorder's profile, or NULL if it has not named one yet. Valid until the next recording. */
 BB_EXPORT const char *boundby_profile_path(void);
 
-/* Connects to the recorder of `boundby record`, and joins CUDA if that has started. False, with
- * nothing changed, if the recorder cannot be reached. */
+/* Connects to the recorder of `boundby record`. False if it cannot be reached. */
 BB_EXPORT bool boundby_block_connect(const char *invitation);
 
-/* Starts sampling. The wall time starts now, and the critical path on the calling thread. */
+/* Starts sampling, and joins CUDA if that has started. The wall time starts now, and the critical
+ * path on the calling thread. */
 BB_EXPORT void boundby_block_begin(void);
 
 /* Stops sampling and tracing. Waits, for a few seconds at most, for device work that was traced. */

@@ -56,6 +56,28 @@ def test_a_block_neither_synchronizes_nor_leaves_a_thread(run_python):
     assert run_python("-c", program, env=on_simulator()).stdout == "0 []\n"
 
 
+def test_launches_across_a_blocks_edges_do_not_count_as_lost(run_python):
+    program = """if True:
+        import boundby, gpu, threading, time
+        def launch():
+            gpu.call("cuCtxSetCurrent", gpu.context)
+            while True:
+                gpu.launch(10_000)
+                gpu.wait()
+        gpu.set_up()
+        threading.Thread(target=launch, daemon=True).start()
+        lost = kernels = 0
+        for _ in range(20):
+            with boundby.profile("block.boundby", quiet=True) as run:
+                time.sleep(0.01)
+            report = run.report()
+            lost += report["quality"]["lost_gpu_records"]
+            kernels += report["gpu"]["kernel_count"]
+        print(lost, kernels > 0)
+    """
+    assert run_python("-c", program, env=on_simulator()).stdout == "0 True\n"
+
+
 def test_a_model_that_was_there_first_has_layers_and_is_left_as_it_was(run_python):
     done = run_python(PROGRAMS / "models/blocks.py")
     found = json.loads(done.stdout)

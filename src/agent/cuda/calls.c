@@ -219,7 +219,6 @@ CUptiResult bb_cuda_calls_start(CUpti_SubscriberHandle subscriber)
 {
     bb_cuda_names_forget();
     bb_cuda_streams_forget();
-    ignored = false;
     /* Early releases of CUPTI 12 lack this domain. */
     bb_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
     /* This shows a launch to be captured without asking the driver, which a callback must not do,
@@ -231,6 +230,11 @@ CUptiResult bb_cuda_calls_start(CUpti_SubscriberHandle subscriber)
     if (result == CUPTI_SUCCESS)
         result = enable_api(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, runtime_entries);
     return result;
+}
+
+void bb_cuda_calls_heed(void)
+{
+    atomic_store(&ignored, false);
 }
 
 void bb_cuda_calls_ignore(void)

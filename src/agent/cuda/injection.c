@@ -64,6 +64,7 @@ static void start_tracing(bool is_late)
     if (!atomic_flag_test_and_set(&follows_forks))
         pthread_atfork(NULL, NULL, bb_cuda_calls_ignore);
     bb_cuda_flusher_reset();
+    bb_cuda_calls_ignore();
     result = bb_cuda_calls_start(subscriber);
     if (result == CUPTI_SUCCESS)
         result = bb_cuda_activity_start(is_late);
@@ -72,6 +73,8 @@ static void start_tracing(bool is_late)
         explain(result, "");
         return;
     }
+    /* Only now: another thread's launch that came sooner would seem to have lost its record. */
+    bb_cuda_calls_heed();
     bb_cuda_flusher_start(subscriber);
 }
 
@@ -100,7 +103,7 @@ int InitializeInjection(void)
 static bool has_cuda_started(void)
 {
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    __typeof__(cuDeviceGetCount) *count_devices = driver ? dlsym(driver, "cuDeviceGetCount") : NULL;
+    __typeof__(&cuDeviceGetCount) count_devices = driver ? dlsym(driver, "cuDeviceGetCount") : NULL;
     dlerror();
     return count_devices && count_devices(&(int){ 0 }) == CUDA_SUCCESS;
 }
