@@ -105,7 +105,8 @@ bool bb_pipeline_explain(struct bb_draft *draft, const char *starving, long idle
 {
     const struct bb_profile *profile = draft->profile;
     bb_id stack = longest_wait(draft);
-    bool is_tf_data = bb_stack_passes_through(profile, stack, "/tensorflow/python/");
+    bool is_tf_data = bb_stack_passes_through(profile, stack, "/tensorflow/python/") ||
+                      bb_stack_passes_through(profile, stack, "/libtensorflow");
     if (bb_stack_passes_through(profile, stack, "/torch/utils/data/") ||
         (!is_tf_data && !bb_stack_passes_through(profile, stack, "/keras/src/")))
         return false;

@@ -201,8 +201,7 @@ struct fetch {
     const struct bb_span *span;
 };
 
-/* The first in the waiter's process that overlaps [start, end). Its span is NULL if there is none.
- */
+/* The first in the waiter's process that overlaps [start, end), or one with no span. */
 static struct fetch first_fetch(const bb_track_list *tracks, const struct bb_track *waiter,
                                 int64_t start, int64_t end)
 {
@@ -236,8 +235,9 @@ static void cross_lock(const struct bb_crossing *crossing, const struct bb_wait 
             cross(crossing, wait, start, begins, wait->depth);
         if (!fetch.span)
             return;
-        start = BB_MIN(fetch.span->segment.end, end);
-        visit(crossing, fetch.track, *fetch.span, begins, start, wait);
+        int64_t ends = BB_MIN(fetch.span->segment.end, end);
+        visit(crossing, fetch.track, *fetch.span, begins, ends, wait);
+        start = ends;
     }
 }
 

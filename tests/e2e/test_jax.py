@@ -119,17 +119,18 @@ def test_checks_for_nans_still_work(run_jax, run_python, frameworks, script):
     assert run.report["steps"]["count"] >= 10
 
 
-def test_no_step_is_counted_after_stopping(run_jax, script):
+def test_blocks_that_start_after_the_compiling(run_python, frameworks, script):
     program = script("""
-        import sys, jax, jax.numpy as jnp
+        import boundby, jax, jax.numpy as jnp
         double, x = jax.jit(lambda x: 2 * x), jnp.ones(2)
-        adapters = sys.modules["_boundby_adapters"]
-        for change in adapters.stop, adapters.start, adapters.stop, adapters.start:
-            for _ in range(5):
-                double(x)
-            change()
+        for calls in 5, 8:
+            double(x)
+            with boundby.profile(f"{calls}.boundby", quiet=True) as run:
+                for _ in range(calls):
+                    double(x)
+            print(run.report()["steps"]["count"])
     """)
-    assert run_jax(program).report["steps"]["count"] == 10
+    assert run_python(program, python=frameworks).stdout.split() == ["5", "8"]
 
 
 def test_an_unknown_jax_is_left_alone(profile, frameworks, script):

@@ -81,13 +81,15 @@ def test_a_loop_waits_for_its_pipeline(run_tf):
     assert "num_parallel_calls" in finding["text"]
 
 
-def test_a_graph_waits_for_its_pipeline(run_tf):
-    """The wait is in one of the graph's threads. The steps take as long as their reads."""
-    run = run_tf(TRAIN, "fit", "--stage", "fetch", "--width", 4)
+@pytest.mark.parametrize("how", ["fit", "fetch-in-graph"])
+def test_a_graph_waits_for_its_pipeline(run_tf, how):
+    """The steps take as long as their reads."""
+    run = run_tf(TRAIN, how, "--stage", "fetch", "--width", 4)
     assert run.report["verdict"]["cause"] == "data"
     assert run.report["verdict"]["share"] > 0.7
     assert run.report["phases"]["data"] / 1e9 > 0.7 * run.printed["later"]
     assert "time.sleep" in source_of(run.finding("data"))
+    assert "tf.data" in run.finding("data")["text"]
 
 
 def test_python_in_a_pipeline_is_found(run_tf):
@@ -97,7 +99,7 @@ def test_python_in_a_pipeline_is_found(run_tf):
 
 
 def test_a_pipeline_of_operations_is_data_however_busy(run_tf):
-    run = run_tf(TRAIN, "fit", "--stage", "smooth", "--width", 2, "--steps", 20)
+    run = run_tf(TRAIN, "fetch-in-graph", "--stage", "smooth", "--width", 2, "--steps", 20)
     assert run.report["verdict"]["cause"] == "data"
     assert "tf.data pipeline. Its busiest operation is" in run.finding("data")["text"]
 
@@ -161,23 +163,23 @@ def test_retracing(run_tf, script):
     assert "input_signature" in of_kind(run, "recompilation")[0]["text"]
 
 
-def test_stopping_leaves_every_class_as_it_was(run_tf, script):
-    run = run_tf(
-        script("""
-            import json, sys, keras, tensorflow as tf
-            owners = (keras.Layer, keras.callbacks.CallbackList, keras.Optimizer, tf.GradientTape,
-                      type(tf.function(len)))
-            def ours():
-                values = (v for o in owners for base in o.__mro__ for v in vars(base).values())
-                files = (v.__code__.co_filename for v in values if type(v) is type(ours))
-                return sum("boundby/adapters" in each for each in files)
-            adapters, counts = sys.modules["_boundby_adapters"], [ours()]
-            for change in adapters.stop, adapters.start, adapters.stop:
-                change()
-                counts.append(ours())
-            print(json.dumps(counts))
-        """)
-    )
-    patched = run.printed[0]
-    assert patched > 0
-    assert run.printed == [patched, 0, patched, 0]
+def test_blocks_that_start_late_and_leave_no_wrapper(run_python, frameworks, script):
+    program = script("""
+        import json, boundby, keras, numpy, tensorflow as tf
+        owners = (keras.Layer, keras.callbacks.CallbackList, keras.Optimizer, tf.GradientTape,
+                  type(tf.function(len)))
+        def attributes():
+            return [dict(vars(base)) for each in owners for base in each.__mro__]
+        model, x = keras.Sequential([keras.layers.Dense(4, name="only")]), numpy.ones((8, 4))
+        model.compile("sgd", "mse", run_eagerly=True)
+        model.fit(x, x, verbose=0)
+        before, found = attributes(), []
+        for epochs in 3, 5:
+            with boundby.profile(f"{epochs}.boundby", quiet=True) as run:
+                model.fit(x, x, epochs=epochs, verbose=0)
+            calls = {each["name"]: each["calls"] for each in run.report()["layers"]}
+            found.append([run.report()["steps"]["count"], calls["only"], attributes() == before])
+        print(json.dumps(found))
+    """)
+    done = run_python(program, python=frameworks, env={"KERAS_BACKEND": "tensorflow"})
+    assert json.loads(done.stdout) == [[3, 3, True], [5, 5, True]]

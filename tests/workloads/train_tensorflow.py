@@ -79,8 +79,8 @@ class Timer(keras.callbacks.Callback):
         )
 
 
-def loop(model, dataset, is_eager):
-    def eager_step(images, labels):
+def make_step(model):
+    def step(images, labels):
         with timed("forward"), tf.GradientTape() as tape:
             loss = model.loss(labels, model(images))
         with timed("backward"):
@@ -89,7 +89,20 @@ def loop(model, dataset, is_eager):
             model.optimizer.apply(gradients, model.trainable_weights)
         return loss
 
-    step = eager_step if is_eager else tf.function(eager_step)
+    return step
+
+
+def fetch_in_graph(model, dataset, steps):
+    step, batches = make_step(model), iter(dataset)
+    graph = tf.function(lambda batches: step(*next(batches)))
+    for number in range(steps):
+        with timed("later" if number else "first"):
+            loss = float(graph(batches))
+    return loss
+
+
+def loop(model, dataset, is_eager):
+    step = make_step(model) if is_eager else tf.function(make_step(model))
     batches = iter(dataset)
     while True:
         with timed("data"):
@@ -107,7 +120,7 @@ def loop(model, dataset, is_eager):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("how", choices=["fit", "loop"])
+    parser.add_argument("how", choices=["fit", "loop", "fetch-in-graph"])
     parser.add_argument("--eager", action="store_true")
     parser.add_argument("--steps", type=int, default=40)
     parser.add_argument("--steps-per-execution", type=int, default=1)
@@ -129,6 +142,8 @@ def main():
         if args.how == "fit":
             history = model.fit(dataset, shuffle=False, verbose=0, callbacks=[Timer()])
             loss = history.history["loss"][-1]
+        elif args.how == "fetch-in-graph":
+            loss = fetch_in_graph(model, dataset, args.steps)
         else:
             loss = loop(model, dataset, args.eager)
     print(json.dumps({**measured, "loss": loss}))
