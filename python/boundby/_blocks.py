@@ -4,9 +4,9 @@ import operator
 import os
 import threading
 import warnings
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import Any, overload
 
 from . import _agent
 from ._command import Error
@@ -33,48 +33,58 @@ class _Recording:
     current: "_Recording | None" = None
     lock = threading.RLock()
 
-    def __init__(self, path: str | None, rate: int | None) -> None:
+    def __init__(self) -> None:
         self.pid = os.getpid()
-        self._agent = _agent.library()
-        _agent.stop_hooks()  # Any that are on know the layers by an earlier recording's numbers.
-        with ExitStack() as undo:
-            self.recorder = Recorder(path, rate)
-            undo.callback(self.recorder.close)
-            # For CUDA, NVTX and the programs that start from now on.
-            for name, value in self.recorder.environment.items():
-                undo.callback(_restore_variable, name, value, os.environ.get(name))
-                os.environ[name] = value
-            with ExitStack() as on_failure:
-                on_failure.callback(self._agent.boundby_block_disconnect)
-                on_failure.callback(self._agent.boundby_block_end)
-                if not self._agent.boundby_block_connect(os.environb[INVITATION.encode()]):
-                    raise OSError("the recorder could not be reached")
-                undo.callback(_agent.stop_hooks)
-                _agent.start_hooks()
-                self._agent.boundby_block_begin()
-                on_failure.pop_all()
-            self._undo = undo.pop_all()
+        self.path: Path | None = None
+        self._recorder: Recorder | None = None
+        self._variables: list[tuple[str, str, str | None]] = []  # As _restore_variable takes them.
+
+    def start(self, path: str | None, rate: int | None) -> None:
+        """Call undo() if it raises."""
+        agent = _agent.library()
         _Recording.current = self
+        _agent.stop_hooks()  # Any that are on know the layers by an earlier recording's numbers.
+        self._recorder = Recorder(path, rate)
+        self.path = self._recorder.path
+        # For CUDA, NVTX and the programs that start from now on.
+        for name, value in self._recorder.environment.items():
+            self._variables.append((name, value, os.environ.get(name)))
+            os.environ[name] = value
+        if not agent.boundby_block_connect(os.environb[INVITATION.encode()]):
+            raise OSError("the recorder could not be reached")
+        _agent.start_hooks()
+        agent.boundby_block_begin()
 
     def finish(self) -> None:
-        """A forked child only undoes what it has inherited, and is recorded for as long as its
-        parent is."""
-        with self._undo:
-            try:
-                if self.pid == os.getpid():
-                    self._undo.callback(self._agent.boundby_block_disconnect)
-                    self._agent.boundby_block_end()
-                    self.recorder.wait()
-            finally:
-                if _Recording.current is self:
-                    _Recording.current = None
+        """Call undo() if it raises."""
+        with _Recording.lock:
+            if self._recorder and self.pid == os.getpid():
+                _agent.library().boundby_block_end()
+                self._recorder.wait()
+            self.undo()
+
+    def undo(self) -> None:
+        """Ctrl-C can come between any two steps, of this too, so each may be repeated. A forked
+        child only undoes what it has inherited, and is recorded for as long as its parent is."""
+        with _Recording.lock:
+            if _Recording.current is not self:
+                return
+            if self._recorder and self.pid == os.getpid():
+                _agent.library().boundby_block_end()
+                _agent.library().boundby_block_disconnect()
+            _agent.stop_hooks()
+            for variable in self._variables:
+                _restore_variable(*variable)
+            if self._recorder:
+                self._recorder.close()
+            _Recording.current = None
 
     @classmethod
     def is_under_way(cls) -> bool:
         if _agent.library().boundby_is_recording():
             return True
         if cls.current and cls.current.pid != os.getpid():
-            cls.current.finish()
+            cls.current.undo()
         return cls.current is not None
 
     @classmethod
@@ -85,74 +95,104 @@ class _Recording:
 os.register_at_fork(after_in_child=_Recording.restart_after_fork)
 
 
+class _Span:
+    """A block inside another recording."""
+
+    def __init__(self, name: str) -> None:
+        self._region = region(name)
+        self._region.__enter__()
+
+    def finish(self) -> None:
+        self._region.__exit__(None, None, None)
+
+    undo = finish
+
+
+_Opened = tuple[_Recording | _Span | None, Run]
+
+
 def _warn(message: str, stacklevel: int) -> None:
     warnings.warn(f"boundby: {message}", RuntimeWarning, stacklevel=stacklevel + 1)
 
 
-class profile:
-    """Records a block, with all its threads and the processes that it starts.
+def _announce(run: Run) -> None:
+    try:
+        run._announce()
+    except (Error, OSError, ValueError) as error:  # Standard error may be closed, or ASCII.
+        _warn(f"there is no summary: {error}", 3)
 
-    For `with`, which gives the Run, or as a decorator. The profile replaces any at `path`, where
-    %h, %p and %r are host, pid and rank; by default it gets a new name in the working folder.
-    `rate` is in samples a second. The summary is shown at the end, unless `quiet`.
 
-    Raises Error at the start if the path or rate is unusable. Any other failure is a warning, and
-    the block runs all the same. Within another recording, the block becomes a region of that one.
-    """
+class Block:
+    """What profile() returns."""
 
-    def __init__(
-        self, path: StrPath | None = None, *, rate: int | None = None, quiet: bool = False
-    ) -> None:
-        if callable(path):
-            raise TypeError("as a decorator it needs brackets: @boundby.profile()")
-        self._path = None if path is None else os.fsdecode(path)
-        self._rate = None if rate is None else operator.index(rate)
-        self._quiet = quiet
-        self._open: tuple[_Recording | region | None, Run] | None = None
+    def __init__(self, path: str | None, rate: int | None, quiet: bool) -> None:
+        self._path, self._rate, self._quiet = path, rate, quiet
+        self._open: _Opened | None = None
 
     def __call__(self, function: Function) -> Function:
-        return around(function, partial(profile, self._path, rate=self._rate, quiet=self._quiet))
+        return around(function, partial(Block, self._path, self._rate, self._quiet))
 
     def __enter__(self) -> Run:
         if self._open:
             raise Error("this block is open already; call boundby.profile() for each `with`")
-        with _Recording.lock:
-            try:
-                if _Recording.is_under_way():
-                    self._open = self._join()
-                else:
-                    recording = _Recording(self._path, self._rate)
-                    self._open = recording, Run(recording.recorder.path)
-            except OSError as error:
-                _warn(f"the block is not recorded: {error}", 2)
-                self._open = None, Run(None, str(error))
-        return self._open[1]
-
-    def _join(self) -> tuple[region, Run]:
-        name = self._path or "boundby.profile"
-        _warn(f"a recording is under way, so {name} is a region of it, with no file of its own", 3)
-        outer = _Recording.current.recorder.path if _Recording.current else _agent.profile_path()
-        span = region(name)
-        span.__enter__()
-        return span, Run(Path(outer) if outer else None, "another recording had just begun")
-
-    def __exit__(self, *error: object) -> None:
-        assert self._open
-        (opened, run), self._open = self._open, None
-        if isinstance(opened, region):
-            opened.__exit__(*error)
-        elif opened:
-            self._finish(opened, run)
-
-    def _finish(self, recording: _Recording, run: Run) -> None:
+        recording = _Recording()
+        opened: _Opened
         try:
             with _Recording.lock:
-                recording.finish()
-        except OSError as error:
-            _warn(f"recording stopped early: {error}", 3)
-        if self._quiet or recording.pid != os.getpid():
+                if _Recording.is_under_way():
+                    opened = self._join()
+                else:
+                    recording.start(self._path, self._rate)
+                    opened = recording, Run(recording.path)
+        except BaseException as error:
+            recording.undo()
+            if not isinstance(error, OSError):
+                raise
+            _warn(f"the block is not recorded: {error}", 2)
+            opened = None, Run(None, str(error))
+        self._open = opened
+        return opened[1]
+
+    def _join(self) -> _Opened:
+        name = self._path or "boundby.profile"
+        _warn(f"a recording is under way, so {name} is a region of it, with no file of its own", 3)
+        outer = _Recording.current.path if _Recording.current else _agent.profile_path()
+        return _Span(name), Run(Path(outer) if outer else None, "another recording had just begun")
+
+    def __exit__(self, *_: object) -> None:
+        assert self._open
+        (opened, run), self._open = self._open, None
+        if opened is None:
             return
         try:
-            run._announce()
-        except (Error, OSError, ValueError) as error:  # Standard error may be closed, or ASCII.
-            _warn(f"there is no summary: {error}", 3)
+            opened.finish()
+        except BaseException as error:
+            opened.undo()
+            if not isinstance(error, OSError):
+                raise
+            _warn(f"recording stopped early: {error}", 2)
+        if not self._quiet and isinstance(opened, _Recording) and opened.pid == os.getpid():
+            _announce(run)
+
+
+@overload
+def profile(
+    path: StrPath | None = None, *, rate: int | None = None, quiet: bool = False
+) -> Block: ...
+@overload
+def profile(path: Function, *, rate: int | None = None, quiet: bool = False) -> Function: ...
+def profile(path: Any = None, *, rate: int | None = None, quiet: bool = False) -> Any:
+    """Records a block, with all its threads and the processes that it starts.
+
+    For `with`, which gives the Run, or as a decorator, with or without brackets. The profile
+    replaces any at `path`, where %h, %p and %r are host, pid and rank; by default it gets a new
+    name in the working folder. `rate` is in samples a second. The summary is shown at the end,
+    unless `quiet`.
+
+    Raises Error at the start if the path or rate is unusable. Any other failure is a warning, and
+    the block runs all the same. Within another recording, the block becomes a region of that one.
+    """
+    if callable(path):
+        return profile(rate=rate, quiet=quiet)(path)
+    name = None if path is None else os.fsdecode(path)
+    return Block(name, None if rate is None else operator.index(rate), quiet)

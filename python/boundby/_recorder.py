@@ -13,6 +13,7 @@ from . import _command
 from ._runs import ipython_shell
 
 PATIENCE_SECONDS = 60
+FAREWELL_SECONDS = 5
 
 
 def _program_name() -> str:
@@ -30,7 +31,7 @@ def _sources_in_no_file() -> Iterator[bytes]:
     uses: Counter[str] = Counter()
     for path, entry in reversed(list(linecache.cache.items())):
         match entry:
-            case (_, None, list() as lines, _) if isinstance(path, str):
+            case (_, None, list() as lines, _) if isinstance(path, str) and path and any(lines):
                 name = f"In[{numbers[path]}]" if path in numbers else path
                 uses[name] += 1
                 unique = name if uses[name] == 1 else f"{name}#{uses[name]}"
@@ -45,6 +46,7 @@ class Recorder:
         self._line, theirs = socket.socketpair()
         self._unread = b""
         self._pid: int | None = None
+        self._owner: int | None = os.getpid()  # While the recorder may still touch its file.
         try:
             self._line.settimeout(PATIENCE_SECONDS)
             self._start(theirs, path, rate)
@@ -55,6 +57,7 @@ class Recorder:
             self._pid = int(self._read_field())
             self.environment = dict(each.split("=", 1) for each in iter(self._read_field, ""))
         except BaseException:
+            theirs.close()
             self.close()
             raise
 
@@ -67,8 +70,7 @@ class Recorder:
             line.setblocking(True)
             command = _command.start(*words, stdin=line.fileno(), stdout=line.fileno())
         with suppress(ConnectionError):  # It has refused, and says why.
-            self._line.sendall(b"".join(_sources_in_no_file()), socket.MSG_NOSIGNAL)
-            self._line.shutdown(socket.SHUT_WR)
+            self._line.sendall(b"".join(_sources_in_no_file()) + b"\0", socket.MSG_NOSIGNAL)
         _command.finish(command)
 
     def _read_field(self) -> str:
@@ -86,9 +88,10 @@ class Recorder:
 
     def _reap(self) -> None:
         """It is an orphan, but a container's first process inherits those."""
-        if self._pid:
+        pid, self._pid, self._owner = self._pid, None, None
+        if pid:
             with suppress(ChildProcessError):
-                os.waitpid(self._pid, 0)
+                os.waitpid(pid, 0)
 
     def wait(self) -> None:
         """Until the profile is whole."""
@@ -98,5 +101,12 @@ class Recorder:
             raise OSError(failure)
 
     def close(self) -> None:
-        """If no block has begun, the recorder then removes its file and ends."""
-        self._line.close()
+        """If no block has begun, the recorder removes its file. That is waited for, as is the end
+        of an interrupted wait(), since the next block may have the same path."""
+        with self._line, suppress(OSError):
+            if self._owner == os.getpid():
+                self._line.shutdown(socket.SHUT_WR)
+                self._line.settimeout(FAREWELL_SECONDS)
+                while self._line.recv(4096):
+                    pass
+                self._reap()

@@ -46,7 +46,7 @@ void boundby_block_begin(void)
 
 void boundby_block_end(void)
 {
-    if (!bb_link_header())
+    if (!bb_link_header() || bb_link_header()->late.is_over)
         return;
     struct bb_late_start *late = &bb_link_header()->late;
     bb_thread_finish();

@@ -1,10 +1,10 @@
 /* The recorder of a block, which the Python package starts for its own process.
  *
  * All that passes between the two is fields that each end in a NUL. Standard input has the path,
- * name and text of each source that is in no file. Standard output has the profile's path, the
- * recorder's pid, changes to the environment as NAME=VALUE, and an empty field; then, once the
- * profile is whole, an empty field or else what went wrong. A failure to start goes to standard
- * error, as any command's does. */
+ * name and text of each source that is in no file, and an empty field; its end abandons a block
+ * that has not begun. Standard output has the profile's path, the recorder's pid, changes to the
+ * environment as NAME=VALUE, and an empty field; then, once the profile is whole, an empty field or
+ * else what went wrong. A failure to start goes to standard error, as any command's does. */
 #include "base/command.h"
 #include "base/text.h"
 #include "base/vec.h"
@@ -35,11 +35,11 @@ static void send_variable(const char *name, const char *value)
     dprintf(BB_CONTROL_FD, "%s=%s%c", name, value, '\0');
 }
 
-/* NULL at the end. Neither of these is ever freed. */
+/* NULL at an empty one or the end. Neither of these is ever freed. */
 static const char *read_field(void)
 {
     char *field = NULL;
-    if (getdelim(&field, &(size_t){ 0 }, '\0', stdin) > 0)
+    if (getdelim(&field, &(size_t){ 0 }, '\0', stdin) > 1)
         return field;
     free(field);
     return NULL;
@@ -51,8 +51,8 @@ static const struct bb_lent_source *read_sources(void)
     struct bb_lent_source source;
     do {
         source.path = read_field();
-        source.name = read_field();
-        source.text = read_field();
+        source.name = source.path ? read_field() : NULL;
+        source.text = source.name ? read_field() : NULL;
         bb_vec_push(&sources, source);
     } while (source.text);
     return sources.items;

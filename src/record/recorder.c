@@ -256,7 +256,7 @@ bool bb_recorder_await_block(struct bb_recorder *recorder, pid_t pid, int contro
             bb_channel_unmap(&greeting.channel);
             return bb_fail(err, 0, "the block never began");
         }
-        is_abandoned = ppoll(&(struct pollfd){ .fd = control }, 1, &pause, NULL) > 0;
+        is_abandoned = ppoll(&(struct pollfd){ control, POLLRDHUP, 0 }, 1, &pause, NULL) > 0;
         /* Those that call later wait their turn. */
         if (!greeting.channel.header && bb_listener_next(&recorder->listener, &greeting) &&
             greeting.pid != pid) {

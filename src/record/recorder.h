@@ -30,7 +30,7 @@ BB_MUST_CHECK bool bb_recorder_run(struct bb_recorder *recorder, pid_t pid, int6
                                    int control, struct bb_error *err);
 
 /* Instead of that, waits for the running process `pid` to connect and begin a block. False if the
- * other end of the pipe `control` is closed first. */
+ * other end of the socket `control` is shut down first. */
 BB_MUST_CHECK bool bb_recorder_await_block(struct bb_recorder *recorder, pid_t pid, int control,
                                            struct bb_error *err);
 

@@ -133,6 +133,23 @@ def test_decorators_cover_functions_and_coroutines(run_python, script, tmp_path)
     assert cpu_seconds(coroutine, "coroutine") == pytest.approx(0.1, rel=0.25)
 
 
+def test_the_decorator_needs_no_brackets(run_python, script, tmp_path):
+    run_python(
+        script("""
+        import boundby
+
+        @boundby.profile
+        def bare(seconds):
+            spin(seconds)
+            return 7
+
+        assert bare(0.1) == 7
+        """)
+    )
+    (saved,) = tmp_path.glob("script-*.boundby")
+    assert cpu_seconds(Profile(saved), "bare") == pytest.approx(0.1, rel=0.25)
+
+
 def test_threads_are_sampled_whenever_they_began(run_python, script, tmp_path):
     """The block is not on the main thread, and one thread is in a wait that is never retried."""
     program = script("""
@@ -316,6 +333,41 @@ def test_the_program_outlives_its_recorder(run_python, script, tmp_path):
     assert cpu_seconds(Profile(tmp_path / "second.boundby"), "spin") > 0.07
 
 
+def test_ctrl_c_at_any_point_of_a_start_or_end_spares_the_next_block(run_python, script):
+    program = script("""
+        import boundby, os, sys
+        def block():
+            with boundby.profile("same.boundby", quiet=True) as run:
+                return run
+        def interrupt(frame, event, _):
+            "Where Python looks for signals. Nothing can guard the entry to __exit__."
+            global is_interrupted
+            code = frame.f_code
+            if code.co_filename.endswith(("_blocks.py", "_recorder.py")) and (
+                event == "c_return" or (event == "call" and code.co_name != "__exit__")
+            ):
+                if (code, frame.f_lasti) not in tried:
+                    tried.add((code, frame.f_lasti))
+                    is_interrupted = True
+                    raise KeyboardInterrupt
+        block()
+        before = dict(os.environ), os.listdir("/proc/self/fd")
+        tried, is_interrupted = set(), True
+        while is_interrupted:
+            is_interrupted = False
+            try:
+                sys.setprofile(interrupt)
+                block()
+            except KeyboardInterrupt:
+                pass
+            sys.setprofile(None)
+            assert block().report()["run"]["complete"]
+        assert len(tried) > 40
+        assert before == (dict(os.environ), os.listdir("/proc/self/fd"))
+    """)
+    assert "boundby:" not in run_python(program).stderr
+
+
 NESTED = """
     import boundby
     def work():
@@ -361,7 +413,6 @@ MISTAKES = {
     "boundby.profile('.').__enter__()": "Error: cannot write .: it is a folder; `path` takes",
     "boundby.profile('script.py').__enter__()": "Error: script.py exists and is not a profile",
     "boundby.profile(rate=0).__enter__()": "Error: `rate` ",
-    "boundby.profile(spin)": "TypeError: as a decorator it needs brackets",
     "boundby.profile()(lambda: (yield))": "TypeError: a generator's call",
     "boundby.region(spin)": "TypeError: a region takes a name",
     "boundby.load('absent.boundby')": "FileNotFoundError: ",
