@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import os
 import shlex
 from typing import Any, NoReturn
 
@@ -18,7 +19,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _parse(line: str) -> argparse.Namespace:
     parser = _Parser("%%boundby", add_help=False)
-    parser.add_argument("-o", dest="path", metavar="FILE")
+    parser.add_argument("-o", dest="path", type=os.path.expanduser, metavar="FILE")
     parser.add_argument("--rate", type=int, metavar="HZ")
     parser.add_argument("-q", "--quiet", action="store_true")
     try:

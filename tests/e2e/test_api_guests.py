@@ -126,13 +126,13 @@ def test_the_magic_shows_the_summary_and_runs_the_cell_as_any_other(run_python, 
         EARLIER_CELL,
         "%%boundby -o 'my cell.boundby'\nx = count(2_000_000)\nx + 1",
         "%%boundby\ny = x\nraise KeyError(y)",
-        "%%boundby -q\n%precision 3\ny;",
+        "%%boundby -q -o ~/home.boundby\n%precision 3\ny;",
         "%%boundby --rate fast\nx",
         "%%boundby -o no/such.boundby\nx",
         "import boundby\ndisplay(boundby.load('my cell.boundby'))",
     ]
     program = script(NOTEBOOK.format(cells=cells))
-    done = run_python(program, env={"IPYTHONDIR": str(tmp_path / "ipython")})
+    done = run_python(program, env={"IPYTHONDIR": str(tmp_path / "ipython"), "HOME": str(tmp_path)})
     _, _, counted, failed, quiet, bad_rate, bad_path, loaded = json.loads(done.stdout)
 
     (summary,) = counted["shown"]
@@ -150,6 +150,7 @@ def test_the_magic_shows_the_summary_and_runs_the_cell_as_any_other(run_python, 
     assert failed["error"] == "KeyError(2000000)"
     assert "Saved notebook-" in failed["shown"][0]["text/plain"]
     assert quiet == {"shown": [], "value": "None", "error": "None"}
+    assert (tmp_path / "home.boundby").exists()
     assert bad_rate["error"].startswith('UsageError("argument --rate')
     assert bad_path["error"].startswith("UsageError('cannot write no/such.boundby")
     assert loaded["shown"][0]["text/html"].startswith("<pre")
