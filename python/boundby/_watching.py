@@ -109,10 +109,13 @@ class Layer:
     def __init__(self, watch: Watch, name: str, module: Any) -> None:
         self.watch = watch
         self.module = weakref.ref(module)
-        kind = type(module._modules.get(COMPILED, module)).__name__
+        inner = getattr(module, COMPILED) if COMPILED in module._modules else module
+        is_script = isinstance(inner, torch.jit.ScriptModule)
+        kind = inner.original_name if is_script else type(inner).__name__
         self.names = {"name": c.text("a name", name), "type": c.text("a type", kind)}
         self.execution = c.Execution(**self.names)
         self.shapes: set[object] = set()
+        self.most_bytes = 0  # Of any call's outputs.
         _unseen(self.describe, module, [], [])
 
     def begin(self, module: Any, inputs: object) -> bool:
@@ -128,12 +131,18 @@ class Layer:
         return not c.functions().begin_layer(*self.watch.target, execution)
 
     def look(self, module: Any, inputs: object, outputs: object) -> None:
-        """Describes a call if its shapes are new."""
+        """Describes a call if its shapes are new, or its outputs are the largest yet."""
         sides = [list(islice(_tensors(each), MOST_TENSORS)) for each in (inputs, outputs)]
         shapes = tuple(map(_shape, sides[0] + sides[1]))
-        if shapes not in self.shapes:
+        if shapes in self.shapes:
+            return
+        size = sum(each.numel() * each.itemsize for each in sides[1])
+        if len(self.shapes) < MOST_SHAPES:
             self.shapes.add(shapes)
-            self.describe(module, *sides)
+        elif size <= self.most_bytes:
+            return
+        self.most_bytes = max(self.most_bytes, size)
+        self.describe(module, *sides)
 
     def describe(self, module: Any, inputs: list[Any], outputs: list[Any]) -> None:
         parameters = [p for p in module.parameters() if not torch.nn.parameter.is_lazy(p)]
@@ -164,7 +173,7 @@ def _end(begun: list[Layer], module: Any, inputs: object, outputs: object) -> No
     for layer in begun:
         c.functions().end_layer(*layer.watch.target)
     for layer in begun:
-        if outputs is not None and layer.watch.wants_tensors and len(layer.shapes) < MOST_SHAPES:
+        if outputs is not None and layer.watch.wants_tensors:
             layer.look(module, inputs, outputs)
 
 

@@ -85,7 +85,7 @@ static void find_gaps(bottleneck_list *found, const struct bb_session *session)
     int64_t steps_ns = 0;
     bb_each(step, &session->steps.kept)
         steps_ns += step->ns;
-    int64_t gaps_ns = steps_ns - session->recorded_ns;
+    int64_t gaps_ns = steps_ns - session->recorded_ns - session->reading_ns;
     double share = bb_figure_ratio(gaps_ns, steps_ns);
     if (session->config.enable_layer_timing && session->recorded_ns && session->steps.count > 1 &&
         share >= 0.5)

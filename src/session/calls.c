@@ -203,6 +203,7 @@ bool bb_calls_end_layer(struct bb_session *session, int64_t now)
 void bb_calls_excuse(struct bb_session *session, int64_t ns)
 {
     struct bb_session_thread *thread = bb_calling_thread_if_known(session);
+    session->reading_ns += ns;
     if (thread)
         bb_each(call, &thread->open)
             call->start += ns;

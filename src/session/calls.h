@@ -36,5 +36,5 @@ bool bb_calls_begin_layer(struct bb_session *session,
 /* False if the thread is in no layer. */
 bool bb_calls_end_layer(struct bb_session *session, int64_t now);
 
-/* Leaves time that we took out of all that the thread is in. */
+/* Leaves time that we spent on gradients out of all that the thread is in. */
 void bb_calls_excuse(struct bb_session *session, int64_t ns);

@@ -1,6 +1,9 @@
 #include "session/session.h"
 
+#include "analysis/wording.h"
 #include "base/clock.h"
+
+#define NOTABLE_SHARE 0.05
 
 void bb_session_init(struct bb_session *session, const struct boundby_config *config,
                      const char *model_id)
@@ -153,4 +156,9 @@ void bb_session_notes(const struct bb_session *session, void (*say)(void *, cons
     for (size_t i = 0; i < BB_COUNT(notes); i++)
         if (notes[i].applies)
             say(context, notes[i].text);
+    double share = bb_figure_ratio(session->reading_ns, bb_session_duration(session));
+    if (share >= NOTABLE_SHARE)
+        say(context, bb_say("Reading gradients took %s, which is in the steps but in no layer.",
+                            bb_say_time(session->reading_ns).text)
+                         .text);
 }

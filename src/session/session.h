@@ -59,6 +59,7 @@ struct bb_session {
     struct bb_resources resources;
     int64_t call_samples, step_samples; /* Or unknown. */
     int64_t recorded_ns;                /* In any layer or operation. Set when it ends. */
+    int64_t reading_ns;                 /* Ours, spent on gradients. */
     _Atomic bool is_watching;           /* PyTorch. It may be read without the lock. */
     bool ran_out_of_memory, lacks_pytorch, lacks_sampler, has_unended_calls;
 };

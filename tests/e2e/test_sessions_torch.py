@@ -107,3 +107,19 @@ def test_compiler_builds_the_same_graphs(printed):
     assert compiled["graphs"] == compiled["plain"]
     model = compiled["result"]["layer_analysis"][""]
     assert (model["calls"], model["layer_type"]) == (3, "Broken")
+
+
+def test_scripted_module_is_one_layer(printed):
+    model = printed["scripted"]["layer_analysis"][""]
+    assert (model["calls"], model["layer_type"]) == (1, "Sequential")
+
+
+def test_largest_output_counts_after_the_list_of_shapes_is_full(printed):
+    model = printed["growing"]["layer_analysis"][""]
+    assert (len(model["output_shapes"]), model["memory_usage"]["activation_memory"]) == (32, 400)
+
+
+def test_reading_gradients_is_not_blamed_on_the_program(printed):
+    result = printed["large_gradients"]
+    assert "OutsideModel" not in [each["bottleneck_type"] for each in result["bottlenecks"]]
+    assert result["notes"][0].startswith("Reading gradients took")

@@ -159,5 +159,27 @@ def compiled():
     return {"plain": plain, "graphs": graphs, "result": result}
 
 
+def scripted():
+    model = torch.jit.script(nn.Sequential(nn.Linear(4, 4)))
+    return watched(model, lambda: model(torch.ones(2, 4)))
+
+
+def growing():
+    model = nn.ReLU()
+    return watched(model, lambda: [model(torch.ones(size)) for size in [*range(1, 101), 50]])
+
+
+def large_gradients():
+    profiler = boundby.ModelProfiler(enable_gradient_tracking=True)
+    values = torch.ones(20_000_000)
+    session = profiler.start_profiling("net")
+    for _ in range(3):
+        profiler.record_layer_execution(session, "dense", forward_time=0.001)
+        profiler.record_gradients(session, "dense", values)
+        profiler.record_step(session)
+    return profiler.stop_profiling(session)
+
+
 gc.disable()
-print(json.dumps({f.__name__: f() for f in (training, checkpointing, threads, harmless, compiled)}))
+CASES = training, checkpointing, threads, harmless, compiled, scripted, growing, large_gradients
+print(json.dumps({case.__name__: case() for case in CASES}))
