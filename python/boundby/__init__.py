@@ -9,15 +9,41 @@ if TYPE_CHECKING:
     from ._blocks import profile
     from ._command import Error
     from ._runs import Run, load
-    from .sessions import ModelProfiler, ProfilerConfig
+    from .sessions import (
+        DeviceMemory,
+        LayerMemoryUsage,
+        MemorySnapshot,
+        ModelProfiler,
+        OperationTrace,
+        PoolStats,
+        ProfilerConfig,
+        ProfilingResult,
+        TensorInfo,
+        UnknownSessionError,
+    )
 
-__all__ = ["Error", "ModelProfiler", "ProfilerConfig", "Run", "load", "profile", "region", "step"]
+__all__ = [
+    "DeviceMemory",
+    "Error",
+    "LayerMemoryUsage",
+    "MemorySnapshot",
+    "ModelProfiler",
+    "OperationTrace",
+    "PoolStats",
+    "ProfilerConfig",
+    "ProfilingResult",
+    "Run",
+    "TensorInfo",
+    "UnknownSessionError",
+    "load",
+    "profile",
+    "region",
+    "step",
+]
 
 # These load on first use, so that nothing else waits for them or needs ctypes.
-_MODULES = {
+_MODULES = dict.fromkeys(__all__, ".sessions") | {
     "Error": "._command",
-    "ModelProfiler": ".sessions",
-    "ProfilerConfig": ".sessions",
     "Run": "._runs",
     "load": "._runs",
     "profile": "._blocks",
@@ -31,7 +57,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*globals(), *_MODULES]
+    return [*(globals() | _MODULES)]
 
 
 def load_ipython_extension(shell: Any) -> None:

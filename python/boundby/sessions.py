@@ -15,8 +15,8 @@ import weakref
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
-from datetime import timedelta
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -64,10 +64,11 @@ class LayerMemoryUsage:
 
 @dataclass
 class DeviceMemory:
-    device_id: int
+    device_id: int | str  # Or a name that ends in it, such as "cuda:0".
     total_capacity: int | None = None
     allocated: int | None = None
     free: int | None = None
+    utilization: float | None = None  # Unused: the result's is allocated over total_capacity.
 
 
 @dataclass
@@ -79,16 +80,17 @@ class PoolStats:
     cache_hits: int | None = None
 
 
-@dataclass(kw_only=True)
+@dataclass
 class MemorySnapshot:
-    timestamp: float | None = None  # By time.monotonic() or time.time(); else now.
+    timestamp: float | datetime | None = None  # By time.monotonic() or time.time(); else now.
     total_allocated: int | None = None
     peak_memory: int | None = None
     active_memory: int | None = None
     fragmentation_ratio: float | None = None
-    largest_free_block: int | None = None
     device_memory: Sequence[DeviceMemory] | Mapping[Any, DeviceMemory] = ()
     pool_stats: PoolStats | None = None
+    _: KW_ONLY
+    largest_free_block: int | None = None
 
 
 @dataclass
@@ -101,30 +103,37 @@ class TensorInfo:
     id: int | None = None  # Links an input to the last output that had it. Not 0.
 
 
-@dataclass(kw_only=True)
+@dataclass
 class OperationTrace:
-    op_type: str
-    start_time: float  # Both by any one clock.
-    end_time: float
+    """It needs its type, and both times by any one clock."""
+
     op_id: str | None = None
+    op_type: str | None = None
+    start_time: float | datetime | None = None
+    end_time: float | datetime | None = None
     inputs: Sequence[TensorInfo] = ()
     outputs: Sequence[TensorInfo] = ()
     parameters: Mapping[str, object] = field(default_factory=dict)
     device: str | None = None
     memory_delta: int | None = None
     call_stack: Sequence[str] | None = None  # The outermost first.
+    _: KW_ONLY
     layer: str | None = None
 
 
-class ProfilingResult(dict[str, Any]):
+class _Part(dict[str, Any]):
+    """Its keys are attributes too."""
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in self:
+            raise AttributeError(f"there is no {key!r}, but there are {', '.join(self)}")
+        return self[key]
+
+
+class ProfilingResult(_Part):
     """The eight parts and the notes, as keys and as attributes, and the saved profile's path."""
 
     path: Path | None = None
-
-    def __getattr__(self, part: str) -> Any:
-        if part not in self:
-            raise AttributeError(f"a result has no {part!r}, but has {', '.join(self)}")
-        return self[part]
 
 
 def _ns(what: str, value: Seconds | None) -> int:
@@ -138,7 +147,12 @@ def _ns(what: str, value: Seconds | None) -> int:
     return c.integer(what, round(float(seconds) * 1e9))
 
 
-def _timestamp(value: float | None) -> int:
+def _duration(start: Any, end: Any) -> int:
+    return c.UNKNOWN if None in (start, end) else _ns("end_time less start_time", end - start)
+
+
+def _timestamp(given: float | datetime | None) -> int:
+    value = given.timestamp() if isinstance(given, datetime) else given
     # No machine has been up for 31 years.
     is_unix_time = value is not None and value > 1e9
     offset = time.time_ns() - time.monotonic_ns() if is_unix_time else 0
@@ -152,17 +166,32 @@ def _share(what: str, value: float | None) -> float:
 
 
 def _typed(kind: Any, value: Any) -> Any:
-    """A dict may stand for any of the dataclasses."""
+    """A dict, or any object with some of the fields, may stand for one of the dataclasses."""
+    if isinstance(value, kind):
+        return value
     if isinstance(value, Mapping):
         return kind(**value)
-    if not isinstance(value, kind):
+    names = [each.name for each in fields(kind) if hasattr(value, each.name)]
+    if not names:
         raise TypeError(f"expected a {kind.__name__} or a dict, not {type(value).__name__}")
-    return value
+    return kind(**{name: getattr(value, name) for name in names})
 
 
 def _integers(struct: Any, kind: Any, value: Any) -> Any:
     given = {} if value is None else vars(_typed(kind, value))
     return struct(**{name: c.integer(name, number) for name, number in given.items()})
+
+
+def _device(given: DeviceMemory) -> Any:
+    device: DeviceMemory = _typed(DeviceMemory, given)
+    number = device.device_id
+    if isinstance(number, str) and (digits := number.rpartition(":")[2]).isdecimal():
+        number = int(digits)
+    sizes = "total_capacity", "allocated", "free"
+    return c.Device(
+        device_id=c.integer("device_id", number),
+        **{name: c.integer(name, getattr(device, name)) for name in sizes},
+    )
 
 
 def _tensor(given: TensorInfo) -> Any:
@@ -185,7 +214,7 @@ def _shapes(what: str, shapes: Sequence[Shape]) -> list[Any]:
 
 def _take(pointer: Any) -> ProfilingResult:
     try:
-        result = ProfilingResult(json.loads(pointer.contents.json))
+        result = ProfilingResult(json.loads(pointer.contents.json, object_hook=_Part))
         result.path = Path(os.fsdecode(pointer.contents.path)) if pointer.contents.path else None
         return result
     finally:
@@ -197,10 +226,16 @@ def _is_callers(file: str) -> bool:
 
 
 class ModelProfiler:
-    """Any number of concurrent sessions, and the latest results. Thread-safe."""
+    """Any number of concurrent sessions, and the latest results. Thread-safe.
 
-    def __init__(self, config: ProfilerConfig | Mapping[str, Any] | None = None) -> None:
-        self.config: ProfilerConfig = _typed(ProfilerConfig, {} if config is None else config)
+    Keywords are fields of ProfilerConfig, and override those of `config`.
+    """
+
+    def __init__(
+        self, config: ProfilerConfig | Mapping[str, Any] | None = None, **overrides: Any
+    ) -> None:
+        given: ProfilerConfig = _typed(ProfilerConfig, {} if config is None else config)
+        self.config = replace(given, **overrides)
         history = c.integer("max_profile_history", self.config.max_profile_history)
         if history < 0:
             raise ValueError("max_profile_history must be 0 or more")
@@ -334,7 +369,7 @@ class ModelProfiler:
             **{name: c.integer(name, getattr(given, name)) for name in sizes},
             fragmentation_ratio=_share("fragmentation_ratio", given.fragmentation_ratio),
             pool_stats=_integers(c.Pool, PoolStats, given.pool_stats),
-            devices=c.array(c.Device, [_integers(c.Device, DeviceMemory, d) for d in devices]),
+            devices=c.array(c.Device, [*map(_device, devices)]),
             device_count=len(devices),
         )
         self._call(self._c.record_memory_snapshot, session_id, struct)
@@ -351,7 +386,7 @@ class ModelProfiler:
         names = "op_type", "op_id", "device", "layer"
         struct = c.Operation(
             **{name: c.text(name, getattr(given, name)) for name in names},
-            duration_ns=_ns("end_time less start_time", given.end_time - given.start_time),
+            duration_ns=_duration(given.start_time, given.end_time),
             memory_delta=c.integer("memory_delta", given.memory_delta),
             **c.tensors([*map(_tensor, given.inputs)], [*map(_tensor, given.outputs)]),
             parameters=c.array(c.Parameter, parameters),

@@ -8,16 +8,24 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from harness import BUILD, Profile, assert_fits, boundby
 
 sys.path.insert(0, str(BUILD / "python"))
-from boundby import ModelProfiler, ProfilerConfig
-from boundby.sessions import MemorySnapshot, OperationTrace, TensorInfo, UnknownSessionError
+from boundby import (
+    DeviceMemory,
+    MemorySnapshot,
+    ModelProfiler,
+    OperationTrace,
+    ProfilerConfig,
+    TensorInfo,
+    UnknownSessionError,
+)
 
 MB = 1_000_000
 PARTS = [
@@ -304,6 +312,9 @@ def test_bad_input_names_its_cause_and_records_nothing(make):
         (ValueError, "longer than", layer, "a" * 2000, "A", 1),
         (ValueError, "name is missing", layer, None, "A", 1),
         (ValueError, "end_time", profiler.record_operation, operation("add", -1)),
+        (ValueError, "duration of add is missing", profiler.record_operation, {"op_type": "add"}),
+        (TypeError, "expected a MemorySnapshot", snapshot, 5),
+        (TypeError, "device_id", snapshot, {"device_memory": [DeviceMemory("cpu")]}),
         (ValueError, "active_memory is negative", snapshot, {"active_memory": -1}),
         (ValueError, "fragmentation_ratio", snapshot, {"fragmentation_ratio": 2}),
         (TypeError, "torch.nn.Module", profiler.watch, object()),
@@ -359,6 +370,35 @@ def test_time_between_calls_is_a_bottleneck(record):
             profiler.record_layer_execution(session, "dense", forward_time=0.001)
 
     assert record(work).bottlenecks[0]["bottleneck_type"] == "OutsideModel"
+
+
+def test_configuration_comes_in_any_form():
+    wanted = {"max_profile_history": 3, "profile_dir": None}
+    for profiler in (
+        ModelProfiler(wanted),
+        ModelProfiler(**wanted),
+        ModelProfiler(SimpleNamespace(**wanted, batch_size=8)),
+        ModelProfiler(ProfilerConfig(max_profile_history=3), profile_dir=None),
+    ):
+        assert profiler.config == ProfilerConfig(**wanted)
+    with pytest.raises(TypeError, match="enable_all"):
+        ModelProfiler(enable_all=True)
+
+
+def test_records_take_their_fields_in_order_and_results_give_attributes(record):
+    def work(profiler, session):
+        now = datetime.now().astimezone()
+        devices = {"cuda:1": DeviceMemory("cuda:1", 100, 25, 75, 0.25)}
+        profiler.record_memory_snapshot(session, MemorySnapshot(now, 30, 40, 20, 0.1, devices))
+        profiler.record_operation(session, OperationTrace("a", "add", now, now + timedelta(0, 2)))
+
+    result = record(work)
+    (point,) = result.memory_analysis.memory_timeline
+    assert (point.total_allocated, point.peak_memory, point.active_memory) == (30, 40, 20)
+    assert point.timestamp == pytest.approx(0, abs=1)
+    assert (point.device_memory[0].device_id, point.device_memory[0].utilization) == (1, 0.25)
+    call = result.operation_analysis.expensive_ops[0].longest_call
+    assert (call.op_id, call.op_type, call.duration) == ("a", "add", 2)
 
 
 def test_operations_form_a_graph(record):
