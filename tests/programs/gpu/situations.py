@@ -229,6 +229,10 @@ def streams_of_a_busy_thread() -> Truth:
     set_up()
     streams = [new_stream(), c.c_void_p()]
     launch(1500 * MS, create("cuStreamCreate", NON_BLOCKING))
+    # Where threads share buffers, these fill that one, so that it holds none of the work below.
+    for _ in range(40):
+        launch(1000, streams[0])
+    call("cuStreamSynchronize", streams[0])
     thread = threading.Thread(target=work)
     thread.start()
     thread.join()
