@@ -38,7 +38,8 @@ foreach(target gpusim-nvml gpusim-cudart gpusim-cupti13 gpusim-cupti12)
   target_link_libraries(${target} PRIVATE gpusim-cuda)
 endforeach()
 add_custom_command(TARGET gpusim-cupti12 POST_BUILD
-  COMMAND ${CMAKE_COMMAND} -E create_symlink ../libcuda.so.1 ${output}/cupti12/libcuda.so.1)
+  COMMAND ${CMAKE_COMMAND} -E create_symlink ../libcuda.so.1 ${output}/cupti12/libcuda.so.1
+  COMMAND ${CMAKE_COMMAND} -E create_symlink ../libnvidia-ml.so.1 ${output}/cupti12/libnvidia-ml.so.1)
 
 # The tests compile these themselves, as a user would. They are here for clang-tidy's sake.
 add_library(gpusim-programs OBJECT ../programs/gpu/ranges.c ../programs/gpu/rival.c)
