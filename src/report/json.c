@@ -23,10 +23,12 @@ static void put_run(const struct bb_json *json)
 static void put_verdict(const struct bb_json *json)
 {
     const struct bb_verdict *verdict = &json->analysis->verdict;
+    bool has_causes = !bb_analysis_run(json->analysis)->is_session;
+    bool is_known = has_causes && verdict->ns;
     bb_json_object(json, "verdict");
-    bb_json_text(json, "cause", verdict->ns ? bb_cause_texts[verdict->cause].name : NULL);
+    bb_json_text(json, "cause", is_known ? bb_cause_texts[verdict->cause].name : NULL);
     bb_json_real(json, "share",
-                 verdict->ns ? bb_share(verdict->causes.ns[verdict->cause], verdict->ns) : NAN);
+                 is_known ? bb_share(verdict->causes.ns[verdict->cause], verdict->ns) : NAN);
     bb_json_text(json, "text", json->analysis->headline);
     bb_json_causes(json, "causes", &verdict->causes);
     bb_json_end_object(json);
@@ -36,7 +38,7 @@ static void put_verdict(const struct bb_json *json)
     bb_json_object(json, "speedups");
     for (int cause = 0; cause < BB_CAUSE_COUNT; cause++)
         bb_json_real(json, bb_cause_texts[cause].name,
-                     bb_speedup(gains->wall_ns, gains->of_run_ns[cause]));
+                     has_causes ? bb_speedup(gains->wall_ns, gains->of_run_ns[cause]) : NAN);
     bb_json_end_object(json);
 }
 

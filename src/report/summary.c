@@ -88,7 +88,8 @@ static void write_row(const struct summary *summary, const struct bb_hotspot *ho
     const char *style = bb_cause_style(hotspot->cause);
     double share = bb_share(ns, summary->analysis->verdict.ns);
     bb_screen_gap(screen, 2);
-    bb_screen_left(screen, style, NAME_WIDTH + 1, bb_cause_texts[hotspot->cause].name);
+    if (!bb_analysis_run(summary->analysis)->is_session)
+        bb_screen_left(screen, style, NAME_WIDTH + 1, bb_cause_texts[hotspot->cause].name);
     bb_screen_bar(screen, style, BAR_WIDTH, share);
     bb_screen_right(screen, NULL, 5, bb_say_percent(share).text);
     bb_screen_right(screen, NULL, 9, bb_say_time(ns).text);
@@ -150,6 +151,16 @@ static void write_causes_and_lines(const struct summary *summary)
     }
 }
 
+/* A model session knows places, but no causes. */
+static void write_places(const struct summary *summary)
+{
+    const struct bb_verdict *verdict = &summary->analysis->verdict;
+    size_t width = place_width(summary->analysis), shown = 0;
+    bb_each(hotspot, &verdict->hotspots)
+        if (shown++ < summary->layout.causes && is_at_least(verdict, hotspot->ns, SMALLEST_LINE))
+            write_row(summary, hotspot, hotspot->ns, width);
+}
+
 static struct bb_phrase say_ending(const struct bb_run_row *run)
 {
     if (run->signal != BB_UNKNOWN) {
@@ -209,7 +220,7 @@ static void write_summary(const struct summary *summary)
     write_verdict(summary);
     bb_screen_end_line(summary->screen);
     if (analysis->verdict.ns > 0) {
-        write_causes_and_lines(summary);
+        (bb_analysis_run(analysis)->is_session ? write_places : write_causes_and_lines)(summary);
         bb_screen_end_line(summary->screen);
     }
     size_t findings = BB_MIN(summary->layout.findings, analysis->findings.count);

@@ -21,7 +21,8 @@ static void put_amount_headings(const struct bb_page *page, const char *time, co
     if (page->analysis->gpu.is_measured)
         bb_page_heading(page, BB_TIME_WIDTH, "GPU");
     bb_screen_gap(page->screen, 2);
-    bb_screen_left(page->screen, BB_DIM, CAUSE_WIDTH + 1, "main cause");
+    if (!bb_analysis_run(page->analysis)->is_session)
+        bb_screen_left(page->screen, BB_DIM, CAUSE_WIDTH + 1, "main cause");
     bb_screen_put(page->screen, BB_DIM, rest);
     bb_screen_end_line(page->screen);
 }
@@ -34,12 +35,14 @@ static void put_amounts(const struct bb_page *page, const struct bb_amounts *amo
     bb_page_time(page, ns);
     if (page->analysis->gpu.is_measured)
         bb_page_time(page, amounts->gpu_ns);
+    bb_screen_gap(page->screen, 2);
+    if (bb_analysis_run(page->analysis)->is_session)
+        return;
     enum bb_cause order[BB_CAUSE_COUNT];
     bb_causes_rank(&amounts->causes, order);
     struct bb_phrase cause =
         bb_say("%s %s", bb_cause_texts[order[0]].name,
                bb_say_percent(bb_share(amounts->causes.ns[order[0]], ns)).text);
-    bb_screen_gap(page->screen, 2);
     bb_screen_left(page->screen, bb_cause_style(order[0]), CAUSE_WIDTH + 1, ns ? cause.text : "-");
 }
 

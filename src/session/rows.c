@@ -46,8 +46,7 @@ static void write_recording(const struct rows *rows)
                       BB_TEXT(id == BB_MOST_THREADS ? "and all later ones" : thread->name),
                       BB_NUMBER(0), BB_NUMBER(duration));
     }
-    write_note(rows->writer, "A model session does not measure causes, so all of its time is "
-                             "listed as native. `boundby run` measures them.");
+    write_note(rows->writer, "A model session does not measure causes; `boundby run` does.");
     bb_session_notes(session, write_note, rows->writer);
 }
 

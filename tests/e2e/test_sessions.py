@@ -145,6 +145,7 @@ def test_saved_profile_agrees(record):
     assert report["steps"]["count"] == 3
     wall_ns = report["run"]["wall_ns"]
     assert sum(report["causes"].values()) == wall_ns == round(result.session_info["duration"] * 1e9)
+    assert {report["verdict"]["cause"], *report["speedups"].values()} == {None}
 
 
 @pytest.mark.parametrize("work", [three_passes, lambda *_: None], ids=["full", "empty"])
@@ -156,6 +157,7 @@ def test_every_view_works(record, work):
     for text in saved.summary(), *map(saved.view, views):
         assert text
         assert_fits(text)
+        assert not re.search(r"native +\S* *\d+%", text)
 
 
 def conv(result):
