@@ -114,14 +114,15 @@ void bb_ledger_ran(struct bb_ledger *ledger, struct bb_reading reading, bool has
     if (reading.time > ledger->booked.time) {
         struct split split = split_until(ledger, reading, has_blocked || ledger->is_waiting);
         if (ledger->is_waiting) {
-            if (label)
-                *sequel_of_wait(ledger) = (struct bb_sequel){ ledger->wait.stack, next };
+            ledger->next_sequel = (struct bb_sequel){ label ? ledger->wait.stack : 0, next };
             leave_wait(ledger, &split, split.blocked);
         } else if (ledger->has_sample) {
             /* A signal waits for a long system call to return, so a gap is the later sample's. */
             int64_t tail = BB_MIN(split.run / 2, ledger->period);
             book(ledger, &ledger->run, tail);
             split.run -= tail;
+            if (label && !has_blocked)
+                ledger->next_sequel.wait_stack = 0;
         }
         book_missed_waits(ledger, &next, split.blocked);
         book_queue(ledger, &next, split.queue);
@@ -137,6 +138,8 @@ void bb_ledger_waited(struct bb_ledger *ledger, struct bb_reading reading,
     bool is_new = !ledger->is_waiting || reading.cpu_ns != ledger->booked.cpu_ns;
     struct split split = split_until(ledger, reading, true);
     const struct bb_label *running = ledger->has_sample ? &ledger->run : nearby;
+    if (!ledger->is_waiting && ledger->next_sequel.wait_stack)
+        *sequel_of_wait(ledger) = ledger->next_sequel;
     if (ledger->is_waiting && is_new) {
         const struct bb_sequel *sequel = sequel_of_wait(ledger);
         running = sequel->wait_stack == ledger->wait.stack ? &sequel->run : nearby;

@@ -44,6 +44,8 @@ struct bb_ledger {
         uint32_t wait_stack;
         struct bb_label run;
     } sequels[16];
+    /* It counts once its burst proves brief: a long one has samples of its own, and is no draw. */
+    struct bb_sequel next_sequel;
 };
 
 /* `period` is the usual time between glimpses. `unsampled` stands in until the first. */
