@@ -105,21 +105,24 @@ def test_a_pipeline_of_operations_is_data_however_busy(run_tf):
 
 
 def test_eager_layers_and_phases(run_tf):
-    run = run_tf(TRAIN, "loop", "--eager")
+    """The steps are long, since a phase's edge is known only to within a sample."""
+    run = run_tf(TRAIN, "loop", "--eager", "--width", 64, "--steps", 20)
     report, truth = run.report, run.printed
+    steady = report["steps"]["phases"]
     for phase in "forward", "backward", "optimizer":
-        assert abs(report["phases"][phase] / 1e9 - truth[phase]) < 0.05 * truth["total"], phase
+        expected = pytest.approx(truth[phase] / truth["later"], abs=0.05)
+        assert steady[phase] / sum(steady.values()) == expected, phase
     layers = {each["name"]: each for each in report["layers"] if each["model"] == "Net"}
     assert set(layers) == {"Net", "stem", "stem.conv2d", "stem.re_lu", "heavy", "pool", "head"}
-    assert {each["calls"] for each in layers.values()} == {40}
+    assert {each["calls"] for each in layers.values()} == {20}
     heavy = layers["heavy"]
     assert heavy["forward_ns"] / 1e9 == pytest.approx(truth["heavy"], rel=0.1)
     assert heavy == heavy | {
         "type": "Conv2D",
         "backward_ns": None,
-        "parameters": 64 * 32 * 5 * 5 + 64,
-        "input_shapes": [[32, 30, 30, 32]],
-        "output_shapes": [[32, 26, 26, 64]],
+        "parameters": 128 * 64 * 5 * 5 + 128,
+        "input_shapes": [[32, 30, 30, 64]],
+        "output_shapes": [[32, 26, 26, 128]],
     }
     assert_fits(run.view("layer"))
 

@@ -111,6 +111,9 @@ def loop(model, dataset, is_eager):
             break
         with timed("later" if "first" in measured else "first"):
             loss = float(step(*batch))
+        if "later" not in measured:  # The first step also builds each operation's kernel.
+            for phase in "forward", "backward", "optimizer":
+                del measured[phase]
         last = batch
     evaluate = tf.function(lambda images: tf.reduce_mean(images**2))
     for _ in range(3):
