@@ -15,6 +15,8 @@
 #define NOTABLE_PHASE 0.05
 /* Of all layers, likewise. */
 #define NOTABLE_LAYER 0.10
+/* Times the median. Where few steps wait, as in JAX, the median alone is the time to dispatch. */
+#define NOTABLE_MEAN 3
 
 static void put_share(const struct bb_page *page, enum bb_cause colour, double share)
 {
@@ -126,6 +128,9 @@ struct bb_phrase bb_say_steps(const struct bb_steps *steps)
         return (struct bb_phrase){ "" };
     struct bb_phrase text = bb_say("%s steps, median %s", bb_say_count(steps->count).text,
                                    bb_say_time(steps->median_ns).text);
+    int64_t mean_ns = steps->steady_ns / BB_MAX(steps->count - steps->warm_up_count, 1);
+    if (mean_ns / NOTABLE_MEAN > steps->median_ns)
+        text = bb_say("%s, mean %s", text.text, bb_say_time(mean_ns).text);
     const char *separator = ":";
     for (int phase = BB_PHASE_COMPILE; phase < BB_PHASE_COUNT; phase++) {
         double share = bb_share(steps->phases.ns[phase], steps->steady_ns);

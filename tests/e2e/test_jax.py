@@ -2,6 +2,7 @@
 
 import json
 import linecache
+import re
 
 import pytest
 from harness import WORKLOADS, assert_fits
@@ -37,6 +38,7 @@ def test_a_jitted_step(run_jax, run_python, frameworks):
     assert "block_until_ready" in linecache.getline(finding["file"], finding["line"])
     assert 0.9 < report["phases"]["compile"] / 1e9 / truth["compile"] < 1.4
     assert not of_kind(run, "recompilation")
+    assert ", mean " not in run.summary()
     assert_fits(run.summary())
 
     plain = json.loads(run_python(TRAIN, python=frameworks).stdout)
@@ -49,6 +51,20 @@ def test_steps_that_do_not_wait(run_jax):
     assert run.report["verdict"]["cause"] in ("native", "cpu_queue")
     working = run.printed["later"] + run.printed["wait"]
     assert run.report["causes"].get("lock", 0) / 1e9 < 0.15 * working
+
+
+def test_the_mean_is_given_where_few_steps_wait(run_jax, script):
+    run = run_jax(
+        script("""
+            import jax, jax.numpy as jnp
+            step, x = jax.jit(lambda x: jnp.tanh(x @ x @ x)), jnp.eye(768)
+            for number in range(41):
+                x = step(x)
+                if number % 10 == 0:
+                    x.block_until_ready()
+        """)
+    )
+    assert re.search(r"41 steps, median [^,]+, mean [\d.]+ ms", run.summary())
 
 
 def test_a_new_shape_in_each_step(run_jax):
