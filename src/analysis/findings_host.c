@@ -196,6 +196,10 @@ static bool garbage_collection(struct bb_draft *draft)
     return true;
 }
 
+#define PIPELINE_REMEDY                                                                            \
+    "That is tf.data starting a pipeline, as Keras does for each epoch and each predict(). Make "  \
+    "epochs longer, and call predict_on_batch() in a loop"
+
 /* The remedies, by a folder that the compiler's frames lie in. The last row fits any. */
 static const struct compiler {
     const char *folder, *once, *again;
@@ -203,6 +207,7 @@ static const struct compiler {
     { "/jax/_src/", "Set JAX_COMPILATION_CACHE_DIR, and keep shapes and types fixed",
       "Pad to a few shapes, and jit each function once; JAX_EXPLAIN_CACHE_MISSES=1 says what "
       "changed" },
+    { "/tensorflow/python/data/", PIPELINE_REMEDY, PIPELINE_REMEDY },
     { "/tensorflow/python/", "Trace once and save the model, or run a short job eagerly",
       "Pass tensors, not Python numbers, make each tf.function once, and give it an "
       "input_signature" },

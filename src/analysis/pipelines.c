@@ -115,7 +115,8 @@ bool bb_pipeline_explain(struct bb_draft *draft, const char *starving, long idle
         draft->evidence = bb_say("In %s %s, mostly for tf.data's autotuner as an iterator ends.",
                                  bb_draft_place(draft).text, starving);
         draft->remedy = bb_say("Set autotune.enabled to False in the dataset's options, and choose "
-                               "its buffers and parallel calls yourself");
+                               "its buffers and parallel calls yourself; give Keras such a dataset "
+                               "in place of arrays");
         return true;
     }
 

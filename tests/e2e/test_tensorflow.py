@@ -166,6 +166,21 @@ def test_retracing(run_tf, script):
     assert "input_signature" in of_kind(run, "recompilation")[0]["text"]
 
 
+@pytest.mark.parametrize("call", ["predict(x, verbose=0)", "fit(x, x, epochs=2, verbose=0)"])
+def test_a_pipeline_that_restarts_is_not_the_programs_retracing(run_tf, script, call):
+    run = run_tf(
+        script(f"""
+            import keras, numpy
+            model, x = keras.Sequential([keras.layers.Dense(4)]), numpy.ones((8, 4))
+            model.compile("sgd", "mse")
+            for _ in range(15):
+                model.{call}
+        """)
+    )
+    assert "tf.data starting a pipeline" in of_kind(run, "recompilation")[0]["text"]
+    assert_fits(run.summary())
+
+
 def test_blocks_that_start_late_and_leave_no_wrapper(run_python, frameworks, script):
     program = script("""
         import json, boundby, keras, numpy, tensorflow as tf
