@@ -58,7 +58,13 @@ static struct bb_phrase say_aside(const struct bb_analysis *analysis)
         { "Imports", "Warm-up and what followed the steps" },
     };
     bool is_block = bb_analysis_run(analysis)->is_block;
-    return bb_say("%s took another %s%s%s.", subjects[is_block][verdict->part == BB_JUDGES_STEPS],
+    bool judges_steps = verdict->part == BB_JUDGES_STEPS;
+    bool has_long_tail =
+        bb_analysis_run(analysis)->wall_ns - verdict->steps->end_ns > verdict->steps->steady_ns;
+    return bb_say("%s took another %s%s%s.",
+                  judges_steps && has_long_tail && !is_block
+                      ? "Start-up, warm-up and what followed the steps"
+                      : subjects[is_block][judges_steps],
                   bb_say_time(bb_causes_sum(&verdict->aside)).text,
                   verdict->aside_frame ? ", led by " : "", verdict->aside_frame ? place.text : "");
 }
