@@ -338,7 +338,7 @@ def test_ranks_share_their_layers_names(profile, script):
 
 
 @pytest.mark.slow
-def test_a_compiled_function_is_one_layer(profile, script):
+def test_a_compiled_function_is_one_layer(profile, script, tmp_path):
     program = """
         import torch
         torch.set_num_threads(1)
@@ -349,7 +349,8 @@ def test_a_compiled_function_is_one_layer(profile, script):
             loss(torch.ones(512, 512)).backward()
             optimizer.step()
     """
-    run = profile(script(program), env=CPU_ONLY)
+    # With a warm cache, nothing marks the first step's start until the compiling is over.
+    run = profile(script(program), env=CPU_ONLY | {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path)})
     [layer] = run.report["layers"]
     assert (layer["type"], layer["calls"]) == ("compiled", 20)
     assert layer["backward_ns"] > 0
