@@ -16,7 +16,12 @@ def pytest_generate_tests(metafunc):
     if "python" not in metafunc.fixturenames:
         return
     found = [each for each in interpreters() if each.version in SUPPORTED]
-    cases = [pytest.param(each, id=each.name) for each in found]
+    cases, covered = [], set()
+    for each in found:
+        # `make test` takes each version and each kind of build, but not every pair of them.
+        is_repeat = {each.version, each.origin} <= covered
+        covered |= {each.version, each.origin}
+        cases.append(pytest.param(each, id=each.name, marks=pytest.mark.slow if is_repeat else ()))
     for version in sorted(set(SUPPORTED) - {each.version for each in found}):
         skip = pytest.mark.skip(reason=f"no CPython {version}; `make pythons` installs it")
         cases.append(pytest.param(None, id=version, marks=skip))
