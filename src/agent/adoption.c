@@ -3,11 +3,11 @@
 #include "agent/link.h"
 #include "agent/own_memory.h"
 #include "agent/signal_stack.h"
+#include "agent/spin.h"
 #include "base/clock.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -35,11 +35,9 @@ static bool has_ever_started;
 
 static bool lock(bool in_handler)
 {
-    while (atomic_flag_test_and_set(&is_locked)) {
-        if (in_handler)
-            return false;
-        sched_yield();
-    }
+    if (in_handler)
+        return !atomic_flag_test_and_set(&is_locked);
+    bb_spin_lock(&is_locked);
     return true;
 }
 

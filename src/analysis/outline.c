@@ -35,8 +35,7 @@ static void link_nodes(struct tree *tree)
     for (bb_id id = count - 1; id > 0; id--) {
         const struct bb_layer_row *row = &tree->profile->layers.items[id];
         const char *type = row->type ? row->type : "";
-        uint64_t build =
-            bb_hash_bytes(bb_hash_word(0, (uint64_t)row->parameters), type, strlen(type));
+        uint64_t build = bb_hash_text(bb_hash_word(0, (uint64_t)row->parameters), type);
         bb_each(child, &tree->nodes[id].children)
             build = bb_hash_word(build, tree->nodes[*child].build);
         tree->nodes[id].build = build;

@@ -40,7 +40,7 @@ static void form_groups(struct grouping *grouping)
         grouping->nearest[id] = scope->kind == grouping->kind ? id : outer;
         if (scope->kind != grouping->kind)
             continue;
-        uint64_t hash = bb_hash_bytes(0, scope->name, strlen(scope->name));
+        uint64_t hash = bb_hash_text(0, scope->name);
         struct group *group = bb_map_put(&grouping->groups, &hash, NULL);
         group->total = (struct bb_scope_total){ .name = scope->name, .flops = NAN };
         grouping->group[id] = bb_map_index(&grouping->groups, group);

@@ -35,7 +35,7 @@ static step_list measure(struct bb_steps *steps, const step_list *all, size_t sk
 
 static bool is_slow(const struct bb_steps *steps, const struct bb_step_row *step)
 {
-    return (double)step->ns >= BB_SLOW_STEP * (double)steps->median_ns;
+    return bb_step_is_slow(step->ns, steps->median_ns);
 }
 
 static size_t count_warm_up(const step_list *all)

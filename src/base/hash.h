@@ -24,3 +24,8 @@ static inline uint64_t bb_hash_bytes(uint64_t hash, const void *data, size_t siz
         word = word << 8 | (unsigned char)*bytes++;
     return bb_hash_word(hash, word);
 }
+
+static inline uint64_t bb_hash_text(uint64_t hash, const char *text)
+{
+    return bb_hash_bytes(hash, text, strlen(text));
+}

@@ -140,7 +140,6 @@ static const struct state *state_of(const struct thread *thread)
 static struct collective take_awaited(struct thread *thread, int64_t time, bool is_still_silent)
 {
     struct collective awaited = { 0 };
-    size_t kept = 0;
     bb_each(each, &thread->collectives) {
         bool ends_silence = each->end <= time ? time - each->end <= LONGEST_WAKE : is_still_silent;
         if (ends_silence && each->end > awaited.end)
@@ -148,10 +147,7 @@ static struct collective take_awaited(struct thread *thread, int64_t time, bool 
     }
     if (awaited.end)
         awaited.start = thread->collectives.items[0].start;
-    bb_each(each, &thread->collectives)
-        if (each->end > time)
-            thread->collectives.items[kept++] = *each;
-    thread->collectives.count = kept;
+    bb_vec_keep(each, &thread->collectives, each->end > time);
     return awaited;
 }
 

@@ -101,11 +101,6 @@ void bb_labels_deinit(struct bb_labels *labels)
     bb_map_free(&labels->scopes);
 }
 
-static uint64_t hash_text(uint64_t seed, const char *text)
-{
-    return bb_hash_bytes(seed, text, strlen(text));
-}
-
 /* Takes over `json`. */
 static uint32_t keep_details(struct bb_labels *labels, uint64_t key, char *json)
 {
@@ -121,7 +116,7 @@ uint32_t bb_labels_details(struct bb_labels *labels, const char *shapes, const c
     if (!shapes || shapes[0] != '[' || shapes[1] == ']')
         return 0;
     types = types && types[0] == '[' ? types : "null";
-    uint64_t key = hash_text(hash_text(0, shapes), types);
+    uint64_t key = bb_hash_text(bb_hash_text(0, shapes), types);
     const struct details *known = bb_map_find(&labels->details, &key);
     if (known)
         return bb_map_index(&labels->details, known) + 1;
@@ -332,7 +327,7 @@ bool bb_labels_check(const struct bb_labels *labels, struct bb_error *err)
 
 uint32_t bb_labels_python_stack(struct bb_labels *labels, const char *text)
 {
-    uint64_t key = hash_text(0, text);
+    uint64_t key = bb_hash_text(0, text);
     bool added;
     struct stack *stack = bb_map_put(&labels->stacks, &key, &added);
     if (added)

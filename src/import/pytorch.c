@@ -49,8 +49,7 @@ static int64_t id_of(const struct reader *reader, enum field field)
     if (!text)
         return 0;
     const char *digits = text + strcspn(text, "-0123456789");
-    return *digits ? strtoll(digits, NULL, 10)
-                   : (int64_t)(bb_hash_bytes(0, text, strlen(text)) % INT32_MAX);
+    return *digits ? strtoll(digits, NULL, 10) : (int64_t)(bb_hash_text(0, text) % INT32_MAX);
 }
 
 static bool parse_time(struct reader *reader, enum field field, bb_wide *out)

@@ -67,7 +67,7 @@ static uint32_t intern(struct bb_map *map, const void *key, bool *added)
 
 static uint32_t intern_name(struct bb_map *map, uint64_t seed, const char *name, bool *added)
 {
-    uint64_t hash = bb_hash_bytes(bb_hash_word(0, seed), name, strlen(name));
+    uint64_t hash = bb_hash_text(bb_hash_word(0, seed), name);
     return intern(map, &hash, added);
 }
 
@@ -178,7 +178,7 @@ uint32_t bb_catalog_copy(struct bb_catalog *catalog, enum bb_memory_kind source,
 
 static uint64_t hash_optional(uint64_t seed, const char *text)
 {
-    return text ? bb_hash_bytes(seed, text, strlen(text)) : seed;
+    return text ? bb_hash_text(seed, text) : seed;
 }
 
 uint32_t bb_catalog_layer(struct bb_catalog *catalog, uint32_t parent, const char *name,

@@ -87,6 +87,14 @@ enum {
 /* A step is slow if it takes this many times the median. */
 #define BB_SLOW_STEP 1.5
 
+/* While recording, so many earlier steps stand for the run in that. */
+#define BB_RECENT_STEPS 15
+
+static inline bool bb_step_is_slow(int64_t ns, int64_t usual_ns)
+{
+    return (double)ns >= BB_SLOW_STEP * (double)usual_ns;
+}
+
 /* Why a device was idle. Profiles store these numbers. */
 enum bb_idle_reason {
     BB_IDLE_HOST,   /* Its next work had not been launched. */

@@ -56,7 +56,7 @@ static void cut_operator_details(char *text)
 
 static uint64_t key_of(uint32_t parent, const char *text)
 {
-    return bb_hash_bytes(bb_hash_word(0, parent), text, strlen(text));
+    return bb_hash_text(bb_hash_word(0, parent), text);
 }
 
 static uint32_t store(const struct bb_ranges *ranges, uint32_t parent, const char *text)

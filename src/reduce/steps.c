@@ -91,7 +91,7 @@ static bool is_slow(const struct bb_step_sums *steps, int64_t ns)
 {
     int64_t known = BB_MIN(steps->count, (int64_t)BB_COUNT(steps->recent_ns)), faster = 0;
     for (int64_t i = 0; i < known; i++)
-        faster += (double)ns >= BB_SLOW_STEP * (double)steps->recent_ns[i];
+        faster += bb_step_is_slow(ns, steps->recent_ns[i]);
     return 2 * faster > known;
 }
 

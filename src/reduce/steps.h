@@ -18,7 +18,7 @@ struct bb_step_sums {
     BB_VEC(struct bb_open_step) open; /* In order. The last has not ended. */
     struct bb_open_step earlier;      /* All that have been written, as one. */
     int64_t count, singled_out, slowest_ns;
-    int64_t recent_ns[15];
+    int64_t recent_ns[BB_RECENT_STEPS];
 };
 
 void bb_step_sums_init(struct bb_step_sums *steps);

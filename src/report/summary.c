@@ -47,24 +47,24 @@ static struct bb_phrase say_rank(const struct bb_ranks *ranks)
     return (struct bb_phrase){ "" };
 }
 
+static const char *name_aside(const struct bb_verdict *verdict, const struct bb_run_row *run)
+{
+    if (verdict->part != BB_JUDGES_STEPS)
+        return run->is_block ? "Imports" : "Imports, start-up and exit";
+    if (run->is_block)
+        return "Warm-up and what followed the steps";
+    bool has_long_tail = run->wall_ns - verdict->steps->end_ns > verdict->steps->steady_ns;
+    return has_long_tail ? "Start-up, warm-up and what followed the steps"
+                         : "Start-up, warm-up and exit";
+}
+
 static struct bb_phrase say_aside(const struct bb_analysis *analysis)
 {
     const struct bb_verdict *verdict = &analysis->verdict;
     if (verdict->part == BB_JUDGES_ALL)
         return (struct bb_phrase){ "" };
     struct bb_phrase place = bb_say_place(&analysis->profile, verdict->aside_frame);
-    static const char *const subjects[2][2] = {
-        { "Imports, start-up and exit", "Start-up, warm-up and exit" },
-        { "Imports", "Warm-up and what followed the steps" },
-    };
-    bool is_block = bb_analysis_run(analysis)->is_block;
-    bool judges_steps = verdict->part == BB_JUDGES_STEPS;
-    bool has_long_tail =
-        bb_analysis_run(analysis)->wall_ns - verdict->steps->end_ns > verdict->steps->steady_ns;
-    return bb_say("%s took another %s%s%s.",
-                  judges_steps && has_long_tail && !is_block
-                      ? "Start-up, warm-up and what followed the steps"
-                      : subjects[is_block][judges_steps],
+    return bb_say("%s took another %s%s%s.", name_aside(verdict, bb_analysis_run(analysis)),
                   bb_say_time(bb_causes_sum(&verdict->aside)).text,
                   verdict->aside_frame ? ", led by " : "", verdict->aside_frame ? place.text : "");
 }

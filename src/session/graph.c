@@ -39,12 +39,6 @@ struct bb_layer_call *bb_graph_call(const struct bb_graph *graph, uint64_t id)
     return is_kept ? &graph->calls.items[(id - 1) % MOST_CALLS] : NULL;
 }
 
-/* One thread's are consecutive. */
-static uint64_t name_of(uint64_t thread, uint64_t number)
-{
-    return thread << 44 | number;
-}
-
 static struct bb_graph_slot *slot_of(const struct bb_graph *graph, uint64_t name)
 {
     return &graph->slots[(bb_hash_word(0, name >> 44) + name) % SLOT_COUNT];
@@ -54,7 +48,7 @@ void bb_graph_assign(struct bb_graph *graph, uint64_t *next, uint64_t call)
 {
     if (!graph->slots)
         return;
-    uint64_t end = name_of(bb_torch.thread(), bb_torch.next_number());
+    uint64_t end = bb_graph_node(bb_torch.thread(), bb_torch.next_number());
     uint64_t count = call && *next ? BB_MIN(end - *next, SLOT_COUNT) : 0;
     for (uint64_t name = end - count; name < end; name++)
         *slot_of(graph, name) = (struct bb_graph_slot){ name, call };
@@ -63,6 +57,6 @@ void bb_graph_assign(struct bb_graph *graph, uint64_t *next, uint64_t call)
 
 uint64_t bb_graph_maker(const struct bb_graph *graph, uint64_t thread, uint64_t number)
 {
-    const struct bb_graph_slot *slot = slot_of(graph, name_of(thread, number));
-    return slot->name == name_of(thread, number) ? slot->call : 0;
+    const struct bb_graph_slot *slot = slot_of(graph, bb_graph_node(thread, number));
+    return slot->name == bb_graph_node(thread, number) ? slot->call : 0;
 }

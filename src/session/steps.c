@@ -1,14 +1,13 @@
 #include "session/steps.h"
 
 #define MOST_OWN_GROUPS 100
-#define RECENT 15
 
 /* Whether it is, beside more than half of the recent ones. */
 static bool is_slow(const struct bb_session_steps *steps, int64_t ns)
 {
-    size_t known = BB_MIN(steps->kept.count, RECENT), faster = 0;
+    size_t known = BB_MIN(steps->kept.count, BB_RECENT_STEPS), faster = 0;
     for (size_t at = steps->kept.count - known; at < steps->kept.count; at++)
-        faster += (double)ns >= BB_SLOW_STEP * (double)steps->kept.items[at].ns;
+        faster += bb_step_is_slow(ns, steps->kept.items[at].ns);
     return 2 * faster > known;
 }
 

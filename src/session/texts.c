@@ -26,7 +26,7 @@ uint32_t bb_texts_add(struct bb_map *texts, const char *text)
 {
     if (!text)
         return 0;
-    for (uint64_t key = bb_hash_bytes(0, text, strlen(text));; key++) {
+    for (uint64_t key = bb_hash_text(0, text);; key++) {
         struct text *entry = bb_map_put(texts, &key, NULL);
         if (!entry->text)
             entry->text = bb_strdup(text);

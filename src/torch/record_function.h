@@ -49,3 +49,9 @@ uint64_t bb_torch_add(enum bb_torch_scope scope, void **(*start)(void **, bb_tor
  * which is negative if it only stores a gradient. */
 uint64_t bb_torch_forward_thread(bb_torch_call call);
 int64_t bb_torch_number(bb_torch_call call);
+
+/* Names a node of the graph by those two. One thread's are consecutive. */
+static inline uint64_t bb_graph_node(uint64_t thread, uint64_t number)
+{
+    return thread << 44 | number;
+}

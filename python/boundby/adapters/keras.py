@@ -15,7 +15,7 @@ from typing import Any
 import _boundby_agent as agent
 
 from . import functions, jax, tensorflow
-from .layers import Framework, Known, Layers, Tensor
+from .layers import Framework, Known, Layers, Tensor, guarded
 from .patches import replace
 
 # By backend. Any other has no graphs.
@@ -69,15 +69,6 @@ class Keras(Framework):
         except (TypeError, ValueError):  # Strings, for one.
             dtype, size = str(getattr(value.dtype, "name", value.dtype)), 0
         return Tensor(shape, dtype, size * prod(each or 0 for each in shape))
-
-
-def guarded(function: Callable[..., Any], *args: Any) -> Any:
-    """Returns None if it fails, which is no reason for the model to."""
-    try:
-        return function(*args)
-    except Exception as error:
-        agent.note(f"Some layers lack a name or their shapes ({error!a}).")
-        return None
 
 
 def timed(call: Callable[..., Any], layers: Layers, is_stateless: bool) -> Callable[..., Any]:

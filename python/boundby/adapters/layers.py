@@ -2,7 +2,7 @@
 
 import json
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count, islice
@@ -63,9 +63,17 @@ class Known:
     reference: weakref.ref[Any]  # Its callback drops this entry.
     calls_until_description: int = 0
     interval: int = 1
-    activation_bytes: int = -1
-    tensors: dict[str, Any] = field(default_factory=dict)  # Of the call with those bytes.
+    tensors: dict[str, Any] = field(default_factory=dict)  # Of the call with the largest outputs.
     is_root: bool = False
+
+
+def guarded(function: Callable[..., Any], *args: Any) -> Any:
+    """Returns None if it fails, which is no reason for the model to."""
+    try:
+        return function(*args)
+    except Exception as error:
+        agent.note(f"Some layers lack a name or their shapes ({error!a}).")
+        return None
 
 
 def _text(name: str) -> str:
@@ -199,8 +207,8 @@ class Layers:
         known.interval *= DESCRIPTION_GROWTH
         results = list(self._tensors(outputs))
         activation_bytes = sum(each.bytes for each in results)
-        if activation_bytes > known.activation_bytes:
-            known.activation_bytes = known.tensors["activation_bytes"] = activation_bytes
+        if activation_bytes > known.tensors.get("activation_bytes", -1):
+            known.tensors["activation_bytes"] = activation_bytes
             for side, tensors in ("input", list(self._tensors(inputs))), ("output", results):
                 known.tensors[f"{side}_shapes"] = [each.shape for each in tensors[:MOST_TENSORS]]
                 known.tensors[f"{side}_dtypes"] = [each.dtype for each in tensors[:MOST_TENSORS]]

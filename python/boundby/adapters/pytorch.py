@@ -16,7 +16,8 @@ from typing import Any
 
 import _boundby_agent as agent
 
-from .layers import Framework, Known, Layers, Tensor
+from .layers import Framework, Known, Layers, Tensor, guarded
+from .patches import replace
 
 torch: Any = sys.modules["torch"]  # As a rule, in the middle of its import.
 
@@ -76,10 +77,7 @@ def unseen(function: Callable[..., Any], *args: Any) -> Any:
     compiler = torch._C._dynamo.eval_frame.set_eval_frame(None)
     try:
         with torch._C.DisableTorchFunction():
-            return None if torch._C._is_tracing() else function(*args)
-    except Exception as error:
-        agent.note(f"Some layers lack a name or their shapes ({error!a}).")
-        return None
+            return None if torch._C._is_tracing() else guarded(function, *args)
     finally:
         torch._C._dynamo.eval_frame.set_eval_frame(compiler)
 
@@ -127,13 +125,15 @@ def patch_modules(module: ModuleType, undo: ExitStack) -> None:
         adopt_children(self)
 
     # These fail on a release that lacks them, before anything is changed.
-    _ = torch._C._dynamo.eval_frame.set_eval_frame, torch._C._is_tracing
+    _ = (
+        torch._C._dynamo.eval_frame.set_eval_frame,
+        torch._C._is_tracing,
+        torch._C.DisableTorchFunction,
+    )
     original = module.Module._call_impl
     undo.enter_context(module.register_module_module_registration_hook(on_registration))
-    module.Module._call_impl = wrap_call(original, layers)
-    undo.callback(setattr, module.Module, "_call_impl", original)
-    module.Module.__setstate__ = set_state
-    undo.callback(setattr, module.Module, "__setstate__", restore)
+    replace(module.Module, "_call_impl", wrap_call(original, layers), undo)
+    replace(module.Module, "__setstate__", set_state, undo)
 
     if hasattr(torch, "optim"):  # A late start: there may be models already.
         for owner in [each for each in gc.get_objects() if issubclass(type(each), module.Module)]:

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
+#include "torch/record_function.h"
 
 #include <stdatomic.h>
 

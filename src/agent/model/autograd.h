@@ -9,12 +9,6 @@
 /* The functions of PyTorch that give the calling thread's id and its next number. */
 void bb_autograd_connect(uint64_t (*thread)(void), uint64_t (*next_number)(void));
 
-/* Names a node of the graph, as in struct bb_wire_position. */
-static inline uint64_t bb_graph_node(uint64_t thread, uint64_t number)
-{
-    return thread << 44 | number;
-}
-
 /* The one that the calling thread will make next, or 0 if PyTorch is not connected. */
 uint64_t bb_autograd_next(void);
 

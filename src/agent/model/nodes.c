@@ -1,9 +1,8 @@
 #include "agent/model/nodes.h"
 
 #include "agent/link.h"
+#include "agent/spin.h"
 #include "base/hash.h"
-
-#include <sched.h>
 
 /* Never more than half full. A node is known by the hash of its key alone. */
 static struct slot {
@@ -73,8 +72,7 @@ uint32_t bb_node_add(const struct bb_node_key *key)
     uint32_t node = look_up(hash, &slot);
     if (node || !bb_link_is_open())
         return node;
-    while (atomic_flag_test_and_set(&is_adding))
-        sched_yield();
+    bb_spin_lock(&is_adding);
     node = look_up(hash, &slot);
     if (!node) {
         slot->hash = hash;
@@ -105,8 +103,7 @@ void bb_nodes_restart_after_fork(void)
 
 void bb_nodes_forget(void)
 {
-    while (atomic_flag_test_and_set(&is_adding))
-        sched_yield();
+    bb_spin_lock(&is_adding);
     for (size_t i = 0; i < BB_COUNT(slots); i++)
         if (atomic_load_explicit(&slots[i].node, memory_order_relaxed))
             slots[i].node = 0;

@@ -181,7 +181,7 @@ static const char *limit_variants(uint32_t parent, const char *name, char *patte
     if (bb_node_find(&(struct bb_node_key){ BB_NODE_RANGE, parent, .weight = 1, .text = name }))
         return name;
     bb_mask_numbers(name, pattern);
-    uint64_t hash = bb_hash_bytes(bb_hash_word(0, parent), pattern, strlen(pattern));
+    uint64_t hash = bb_hash_text(bb_hash_word(0, parent), pattern);
     _Atomic uint32_t *count = &variants[hash % BB_COUNT(variants)];
     bool has_room = *count < BB_MOST_VARIANTS && atomic_fetch_add(count, 1) < BB_MOST_VARIANTS;
     return has_room ? name : pattern;

@@ -3,9 +3,8 @@
 #include "agent/caller.h"
 #include "agent/link.h"
 #include "agent/model/thinning.h"
+#include "agent/spin.h"
 #include "base/clock.h"
-
-#include <sched.h>
 
 static atomic_flag is_busy = ATOMIC_FLAG_INIT;
 static _Atomic bool has_begun;
@@ -21,12 +20,6 @@ static struct {
     uint64_t source;
     int64_t time;
 } rival;
-
-static void lock(void)
-{
-    while (atomic_flag_test_and_set(&is_busy))
-        sched_yield();
-}
 
 static void report(enum bb_step_sign sign, int64_t time)
 {
@@ -44,7 +37,7 @@ void bb_steps_note_work(uint64_t model)
         end_before_call = last_end + 1;
     if (!begins_step && !(model && bb_thinning_is_active()))
         return;
-    lock();
+    bb_spin_lock(&is_busy);
     int64_t now = bb_now();
     if (begins_step)
         bb_thinning_next_step(now);
@@ -56,7 +49,7 @@ void bb_steps_note_inference(void)
 {
     if (!bb_thinning_is_active())
         return;
-    lock();
+    bb_spin_lock(&is_busy);
     bb_thinning_end_model();
     atomic_flag_clear(&is_busy);
 }
@@ -73,7 +66,7 @@ void bb_steps_mark(enum bb_step_sign sign, uint64_t source)
 {
     if (sign < surest || (sign == BB_STEP_MODEL && has_overlapped()))
         return;
-    lock();
+    bb_spin_lock(&is_busy);
     int64_t now = bb_now();
     bool takes_over = sign == surest && rival.time && source == rival.source;
     if (takes_over)
