@@ -303,3 +303,22 @@ def test_the_main_thread_exits_first(as_alone):
         }
     """
     assert_sampled(as_alone.c(program))
+
+
+def test_the_main_thread_exits_before_its_thread_has_had_a_core(as_alone):
+    program = r"""
+        static void *outlive(void *unused) { return work(), unused; }
+        int main(void) {
+            cpu_set_t one = { 0 };
+            CPU_SET(sched_getcpu(), &one);
+            sched_setaffinity(0, sizeof one, &one);
+            for (int hog = 0; hog < 4; hog++)
+                if (fork() == 0)
+                    for (ualarm(300000, 0);;);
+            usleep(50000);
+            pthread_t thread;
+            pthread_create(&thread, 0, outlive, 0);
+            pthread_exit(0);
+        }
+    """
+    assert_sampled(as_alone.c(program))
