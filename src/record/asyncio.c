@@ -1,6 +1,8 @@
 /* Each look credits the time since the last to every task that it finds. Of a crowd it reads only
  * one part, each in turn, whose tasks then stand for the rest. A few tasks of each coroutine are
- * regulars, which every look reads, so that a crowd does not blur the rare ones. */
+ * regulars, which every look reads, so that a crowd does not blur the rare ones. A task that was
+ * credited for the rest of its part and then becomes a regular has been paid in advance, and gets
+ * nothing until that is used up. */
 #include "record/asyncio.h"
 
 #include "base/hash.h"
@@ -19,8 +21,10 @@
 /* uvloop is all native, and this is how its file's name starts. */
 #define UVLOOP "loop.cpython-"
 
-struct regular {
+struct task {
     bb_py_task_handle key;
+    int64_t owed_ns; /* Its age, less what it was credited. */
+    bool is_regular;
 };
 
 struct quota {
@@ -40,7 +44,7 @@ struct bb_asyncio {
     struct bb_py_asyncio python;
     int64_t last_look, next_look, search_pause;
     uint64_t looks, crowd;
-    struct bb_map regulars, loops; /* As of the last look. */
+    struct bb_map tasks, loops; /* As of the last look. */
     struct bb_glance glance;
     struct bb_py_stack stack;
 };
@@ -50,8 +54,8 @@ struct look {
     struct bb_asyncio *asyncio;
     struct bb_py_heap heap;
     int64_t ns;
-    uint64_t parts, crowd, picked;
-    struct bb_map regulars, quotas, loops;
+    uint64_t parts, crowd, picked, regulars;
+    struct bb_map tasks, quotas, loops;
 };
 
 static void book(const struct look *look, const struct bb_thread *thread, const char *name,
@@ -86,43 +90,55 @@ static uint32_t name_stack(const struct look *look, const struct bb_py_task *tas
     return marker ? bb_catalog_stack(catalog, stack, bb_catalog_marker(catalog, marker)) : stack;
 }
 
-static void consider_as_regular(struct look *look, bb_py_task_handle handle)
+/* For the task that was read last. */
+static bool take_regulars_place(struct look *look)
 {
     uint32_t function =
         bb_codes_function(&look->process->image.codes, look->asyncio->stack.frames[0].code);
     struct quota *quota = bb_map_put(&look->quotas, &function, NULL);
-    if (quota->regulars++ < REGULARS_PER_COROUTINE && look->regulars.count < MOST_REGULARS)
-        bb_map_put(&look->regulars, &handle, NULL);
+    if (quota->regulars++ >= REGULARS_PER_COROUTINE || look->regulars == MOST_REGULARS)
+        return false;
+    look->regulars++;
+    return true;
 }
 
-static void read_task(struct look *look, bb_py_task_handle handle, uint64_t weight)
+/* It stands for `weight` tasks, and gets `ns`. */
+static void read_task(struct look *look, struct task *task, uint64_t weight, int64_t ns)
 {
     struct bb_asyncio *asyncio = look->asyncio;
-    struct bb_py_task task;
-    uint32_t stack = bb_py_task_read(&asyncio->python, look->heap, handle, &task, &asyncio->stack)
-                         ? name_stack(look, &task)
-                         : 0;
-    if (!stack)
+    struct bb_py_task state;
+    uint32_t stack =
+        bb_py_task_read(&asyncio->python, look->heap, task->key, &state, &asyncio->stack)
+            ? name_stack(look, &state)
+            : 0;
+    if (!stack) {
+        /* Else a new task at a finished one's address would inherit its age. */
+        task->owed_ns = BB_MIN(task->owed_ns, 0);
         return;
+    }
     /* A row without time still tells that its coroutine is a task's. */
     book(look, look->process->threads.items[0], BB_METRIC_AWAITING, "ns", stack,
-         task.is_running ? 0 : (double)look->ns * (double)weight);
-    consider_as_regular(look, handle);
+         state.is_running ? 0 : (double)ns);
+    task->owed_ns -= ns;
+    task->is_regular = take_regulars_place(look);
     if (look->loops.count < MOST_LOOPS)
-        ((struct loop *)bb_map_put(&look->loops, &task.loop, NULL))->tasks += weight;
+        ((struct loop *)bb_map_put(&look->loops, &state.loop, NULL))->tasks += weight;
 }
 
 static void visit(void *context, bb_py_task_handle handle)
 {
     struct look *look = context;
-    if (bb_map_find(&look->asyncio->regulars, &handle)) {
-        read_task(look, handle, 1);
+    const struct task *before = bb_map_find(&look->asyncio->tasks, &handle);
+    struct task *task = bb_map_put(&look->tasks, &handle, NULL);
+    task->owed_ns = (before ? before->owed_ns : 0) + look->ns;
+    if (before && before->is_regular) {
+        read_task(look, task, 1, BB_MAX(task->owed_ns, 0));
         return;
     }
     look->crowd++;
     if (((bb_hash_word(0, handle) >> 32) + look->asyncio->looks) % look->parts != 0)
         return;
-    read_task(look, handle, look->parts);
+    read_task(look, task, look->parts, look->ns * (int64_t)look->parts);
     look->picked++;
     /* The crowd has grown since the last look. */
     if (look->picked > 2 * (uint64_t)TASKS_PER_LOOK && look->picked % (TASKS_PER_LOOK / 4) == 0)
@@ -173,7 +189,7 @@ static void look_at_tasks(struct bb_process *process, int64_t ns)
                          .heap = { &image->python, &asyncio->glance.memory },
                          .ns = ns,
                          .parts = 1,
-                         .regulars = BB_MAP_OF(struct regular),
+                         .tasks = BB_MAP_OF(struct task),
                          .quotas = BB_MAP_OF(struct quota),
                          .loops = BB_MAP_OF(struct loop) };
     while (asyncio->crowd / look.parts > TASKS_PER_LOOK)
@@ -183,9 +199,9 @@ static void look_at_tasks(struct bb_process *process, int64_t ns)
     bb_map_each(struct loop, loop, &look.loops)
         time_turn(&look, loop);
     bb_map_free(&look.quotas);
-    bb_map_free(&asyncio->regulars);
+    bb_map_free(&asyncio->tasks);
     bb_map_free(&asyncio->loops);
-    asyncio->regulars = look.regulars;
+    asyncio->tasks = look.tasks;
     asyncio->loops = look.loops;
     asyncio->crowd = look.crowd;
     asyncio->looks++;
@@ -213,7 +229,7 @@ void bb_asyncio_update(struct bb_process *process)
     int64_t now = bb_recording_now(process->recording);
     if (!image->asyncio && has_event_loop(process, now)) {
         image->asyncio = bb_alloc(1, sizeof *image->asyncio);
-        image->asyncio->regulars = BB_MAP_OF(struct regular);
+        image->asyncio->tasks = BB_MAP_OF(struct task);
         image->asyncio->loops = BB_MAP_OF(struct loop);
         image->asyncio->last_look = BB_MAX(now - process->recording->period, process->start);
     }
@@ -248,7 +264,7 @@ void bb_asyncio_stop(struct bb_process *process)
         bb_writer_note(
             process->recording->writer,
             "An event loop ran, but asyncio's tasks were not found, so they have no times.");
-    bb_map_free(&asyncio->regulars);
+    bb_map_free(&asyncio->tasks);
     bb_map_free(&asyncio->loops);
     free(asyncio);
     process->image.asyncio = NULL;
