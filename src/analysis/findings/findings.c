@@ -90,7 +90,9 @@ void bb_findings_add(struct bb_analysis *analysis)
     if (bb_draft_slowdown(&slowdown))
         publish(analysis, &slowdown);
 
-    apply(analysis, bb_host_rules, &drafts);
+    apply(analysis, bb_loader_rules, &drafts);
+    apply(analysis, bb_thread_rules, &drafts);
+    apply(analysis, bb_compiler_rules, &drafts);
     apply(analysis, bb_library_rules, &drafts);
     apply(analysis, bb_task_rules, &drafts);
     apply(analysis, bb_gpu_rules, &drafts);

@@ -375,7 +375,7 @@ static bool throttled(struct bb_draft *draft)
     if (!slowest || !hotspot || share <= 0)
         return false;
     bb_draft_begin(draft, "throttled", BB_CAUSE_GPU, BB_CAUSE_GPU);
-    double kernels_ns = (double)draft->analysis->verdict.causes.ns[BB_CAUSE_GPU];
+    double kernels_ns = (double)bb_draft_time_of(draft, BB_CAUSE_GPU);
     draft->saved_ns = BB_MIN(draft->saved_ns, (int64_t)(kernels_ns * (1 - share)));
     draft->frame = hotspot->frame;
     draft->evidence =

@@ -45,3 +45,11 @@ bool bb_stack_passes_through(const struct bb_profile *profile, bb_id stack, cons
     }
     return false;
 }
+
+bool bb_profile_has_function(const struct bb_profile *profile, const char *part)
+{
+    bb_each(function, &profile->functions)
+        if (strstr(function->name, part))
+            return true;
+    return false;
+}

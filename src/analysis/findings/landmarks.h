@@ -17,3 +17,6 @@ bool *bb_stacks_in_parallel_loops(const struct bb_profile *profile);
 
 /* Whether any frame is in a library's file that has `part` in its path. */
 bool bb_stack_passes_through(const struct bb_profile *profile, bb_id stack, const char *part);
+
+/* Whether any function has `part` in its name. */
+bool bb_profile_has_function(const struct bb_profile *profile, const char *part);

@@ -124,7 +124,7 @@ static bool matrix_products(struct bb_draft *draft)
         is_product[id] = is_multiplying(draft->profile, id);
     struct bb_choice choice = { .causes = BB_ONLY(BB_CAUSE_NATIVE), .stacks = is_product };
     struct bb_portion portion = bb_portion_find(analysis, &choice);
-    if (!portion.frame.id || portion.ns < analysis->verdict.causes.ns[BB_CAUSE_NATIVE] / 2)
+    if (!portion.frame.id || portion.ns < bb_draft_time_of(draft, BB_CAUSE_NATIVE) / 2)
         return false;
     bb_draft_begin_on(draft, "cpu_products", &portion);
     draft->saved_ns = BB_MIN(portion.ns, analysis->gains.of_part_ns[BB_CAUSE_NATIVE]);

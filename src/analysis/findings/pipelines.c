@@ -124,9 +124,9 @@ bool bb_pipeline_explain(struct bb_draft *draft, const char *starving, long idle
     is_tf_data = is_tf_data && !waits_for_py_dataset(profile);
     const char *name = is_tf_data ? "the tf.data pipeline" : "Keras's loader";
     struct bb_other_side side = bb_other_side_find(draft->analysis, BB_CAUSE_DATA, 0);
-    bool is_elsewhere = side.share * (double)side.ns >
-                            (double)draft->analysis->verdict.causes.ns[BB_CAUSE_DATA] / 4 &&
-                        bb_frame_is_users(profile, &profile->frames.items[side.frame]);
+    bool is_elsewhere =
+        side.share * (double)side.ns > (double)bb_draft_time_of(draft, BB_CAUSE_DATA) / 4 &&
+        bb_frame_is_users(profile, &profile->frames.items[side.frame]);
     if (is_elsewhere) {
         draft->frame = side.frame;
         draft->evidence = bb_say("While %s, %s spends %s of that in %s.", starving, name,

@@ -121,7 +121,7 @@ static bool loop_idles(struct bb_draft *draft)
 {
     const struct bb_tasks *tasks = &draft->analysis->tasks;
     struct culprit culprit = find_culprit(tasks, awaiting_of);
-    int64_t io_ns = draft->analysis->verdict.causes.ns[BB_CAUSE_IO];
+    int64_t io_ns = bb_draft_time_of(draft, BB_CAUSE_IO);
     int64_t ns = BB_MIN(tasks->idle_ns, io_ns);
     if (!culprit.line || ns <= io_ns / 2)
         return false;
