@@ -1,8 +1,8 @@
 #include "base/gpu.h"
 
 #include "base/macros.h"
+#include "base/text.h"
 
-#include <fnmatch.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,19 +10,18 @@
 enum bb_call_kind bb_call_kind_of(const char *name)
 {
     static const struct {
-        const char *pattern;
+        const char *parts[6];
         enum bb_call_kind kind;
     } rules[] = {
-        { "*Graph*Node*", BB_CALL_OTHER },
-        { "*@(HostFunc|LaunchConfiguration)*", BB_CALL_OTHER },
-        { "*Synchronize*", BB_CALL_SYNC },
-        { "*Memcpy*", BB_CALL_COPY },
-        { "*@(Launch|Memset)*", BB_CALL_LAUNCH },
-        { "*@(Malloc|Alloc|Free|HostRegister|HostUnregister)*", BB_CALL_MEMORY },
-        { "*Mem@(Create|Map|Unmap|Release)*", BB_CALL_MEMORY },
+        { { "Node", "HostFunc", "LaunchConfiguration" }, BB_CALL_OTHER },
+        { { "Synchronize" }, BB_CALL_SYNC },
+        { { "Memcpy" }, BB_CALL_COPY },
+        { { "Launch", "Memset" }, BB_CALL_LAUNCH },
+        { { "Malloc", "Alloc", "Free", "HostRegister", "HostUnregister" }, BB_CALL_MEMORY },
+        { { "MemCreate", "MemMap", "MemUnmap", "MemRelease" }, BB_CALL_MEMORY },
     };
     for (size_t i = 0; i < BB_COUNT(rules); i++)
-        if (fnmatch(rules[i].pattern, name, FNM_EXTMATCH) == 0)
+        if (bb_contains_any(name, rules[i].parts))
             return rules[i].kind;
     return BB_CALL_OTHER;
 }

@@ -21,6 +21,14 @@ static inline bool bb_ends_with(const char *text, const char *suffix)
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+/* `parts` ends in NULL. An extended pattern of fnmatch() takes a hundred times as long for this. */
+static inline bool bb_contains_any(const char *text, const char *const parts[])
+{
+    while (*parts && !strstr(text, *parts))
+        parts++;
+    return *parts != NULL;
+}
+
 /* The marks that reverse the direction of text count, since they can disguise it. */
 bool bb_text_is_control(wchar_t character);
 

@@ -7,7 +7,6 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -205,11 +204,14 @@ const char *bb_change_name(int change)
 
 bool bb_kernel_is_plain_fp32_product(const char *name)
 {
-    static const char pattern[] = "*@(sgemm|_scudnn_|f32f32_f32f32_f32*ffma|"
-                                  "convolve_sgemm<float|@(dgrad|wgrad_alg?)_engine<float)*";
-    char head[512] = ""; /* Matching takes time far beyond the name's length. */
-    memcpy(head, name, strnlen(name, sizeof head - 1));
-    return fnmatch(pattern, head, FNM_EXTMATCH) == 0;
+    static const char *const marks[] = { "sgemm",
+                                         "_scudnn_",
+                                         "dgrad_engine<float",
+                                         "wgrad_alg0_engine<float",
+                                         "wgrad_alg1_engine<float",
+                                         NULL };
+    return bb_contains_any(name, marks) ||
+           (strstr(name, "f32f32_f32f32_f32") && strstr(name, "ffma"));
 }
 
 bool bb_is_profile(const char *path, struct bb_error *err)
