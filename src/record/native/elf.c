@@ -24,11 +24,13 @@ static bool read_headers(struct bb_elf *image)
         if (segment.p_offset >= image->file.size)
             continue;
         segment.p_filesz = BB_MIN(segment.p_filesz, image->file.size - segment.p_offset);
+        struct bb_range range = { segment.p_vaddr, segment.p_vaddr + segment.p_filesz };
         if (segment.p_type == PT_LOAD)
             bb_vec_push(&image->segments, segment);
         else if (segment.p_type == PT_GNU_EH_FRAME)
-            image->unwind_index =
-                (struct bb_range){ segment.p_vaddr, segment.p_vaddr + segment.p_filesz };
+            image->unwind_index = range;
+        else if (segment.p_type == PT_GNU_RELRO)
+            image->constants = range;
     }
     return image->file.data != NULL;
 }

@@ -29,6 +29,7 @@ struct bb_elf {
     struct bb_bytes file;
     BB_VEC(Elf64_Phdr) segments;  /* The loaded ones, cut to what the file holds. */
     struct bb_range unwind_index; /* .eh_frame_hdr */
+    struct bb_range constants;    /* Data that is read-only once it is relocated. */
     ino_t inode;
     struct timespec modified;
     void *copy; /* Holds the file, if that is not mapped. */

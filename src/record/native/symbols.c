@@ -78,6 +78,13 @@ static const char *name_of(const struct bb_symbols *symbols, const GElf_Sym *sym
     return memchr(name, '\0', symbols->names.size - symbol->st_name) && name[0] ? name : NULL;
 }
 
+/* C++ libraries have constants by the ten thousand, whose names lie all over a large table. */
+static bool is_variable(const struct bb_elf *image, const GElf_Sym *symbol, size_t size)
+{
+    return GELF_ST_TYPE(symbol->st_info) == STT_OBJECT && symbol->st_size == size &&
+           !bb_range_holds(image->constants, symbol->st_value);
+}
+
 /* Of a variable of `size` bytes, or of anything if that is 0. */
 static uint64_t find_by_name(const struct bb_elf *image, uint32_t table, const char *name,
                              size_t size)
@@ -87,8 +94,7 @@ static uint64_t find_by_name(const struct bb_elf *image, uint32_t table, const c
         return 0;
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(symbols.table, i, &symbol); i++) {
-        if (symbol.st_shndx == SHN_UNDEF ||
-            (size && (GELF_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_size != size)))
+        if (symbol.st_shndx == SHN_UNDEF || (size && !is_variable(image, &symbol, size)))
             continue;
         const char *found = name_of(&symbols, &symbol);
         if (found && strcmp(found, name) == 0)
