@@ -15,7 +15,7 @@ from pathlib import Path
 
 from peer import traces
 from peer.attempts import Attempt, attempt, why_unusable
-from peer.programs import PEERS_PYTHON, PROGRAMS, Program
+from peer.programs import PEERS_PYTHON, PROGRAMS, Program, copy_pyperformance
 from peer.questions import is_asked, is_questioned
 from peer.results import Pair, Results, load
 from peer.tables import Tables
@@ -127,6 +127,7 @@ def main() -> int:
     options = parse_options()
     if not PEERS_PYTHON.exists():
         sys.exit("the other profilers are missing; `make bench` installs them")
+    copy_pyperformance()
     # As an exception, so that what is running is ended too.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     tools = [each for each in TOOLS if each.name in options.tools]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sysconfig
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ PEERS = BUILD / "peers"
 PEERS_PYTHON = PEERS / "bin/python"
 PEERS_PACKAGES = Path(sysconfig.get_path("platlib", vars={"platbase": str(PEERS)}))
 SCRIPTS = ROOT / "bench/peer/scripts"
+PYPERFORMANCE = BUILD / "pyperformance"
 PYPERF_OUTPUT = "pyperf.json"
 
 Truth = dict[str, Any]
@@ -71,9 +73,15 @@ class Program:
         return next(number for number, line in enumerate(lines, 1) if text in line)
 
 
+def copy_pyperformance() -> None:
+    """Scalene records nothing of a script that lies in site-packages."""
+    installed = PEERS_PACKAGES / "pyperformance/data-files/benchmarks"
+    shutil.copytree(installed, PYPERFORMANCE, dirs_exist_ok=True)
+
+
 def pyperformance(name: str, loops: int) -> Program:
     """As one of pyperf's workers, which times the benchmark in its own process."""
-    script = PEERS_PACKAGES / f"pyperformance/data-files/benchmarks/bm_{name}/run_benchmark.py"
+    script = PYPERFORMANCE / f"bm_{name}/run_benchmark.py"
     worker = f"--worker --warmups 0 --values 1 --loops {loops} --output {PYPERF_OUTPUT}".split()
     return Program(name, script, worker, Needs.PYPERF, rounds=4, truth=saved_by_pyperf)
 
