@@ -116,8 +116,7 @@ static void add_cpu_time(struct bb_call_tree *tree)
         blocked_ns[row->stack] += row->cause == BB_CAUSE_DATA ? row->ns : 0;
     bb_each(row, &profile->thread_time) {
         bool is_loading = row->cause == BB_CAUSE_DATA;
-        if (!is_loading && row->cause != BB_CAUSE_PYTHON && row->cause != BB_CAUSE_NATIVE &&
-            row->cause != BB_CAUSE_GC)
+        if (!is_loading && !bb_cause_is_running(row->cause))
             continue;
         int64_t waited_ns = is_loading ? BB_MIN(blocked_ns[row->stack], row->ns) : 0;
         blocked_ns[row->stack] -= waited_ns;

@@ -8,11 +8,6 @@ double bb_speedup(int64_t ns, int64_t saved_ns)
     return saved_ns < ns ? bb_share(ns, ns - saved_ns) : NAN;
 }
 
-static bool is_running(enum bb_cause cause)
-{
-    return cause == BB_CAUSE_PYTHON || cause == BB_CAUSE_NATIVE || cause == BB_CAUSE_GC;
-}
-
 /* The replay follows one line of threads. The work of all of them must still fit on the cores, and
  * each one's on one core. Returns how long that takes. */
 static int64_t weigh_threads(struct bb_gains *gains, const struct bb_profile *profile, bb_id run,
@@ -24,7 +19,7 @@ static int64_t weigh_threads(struct bb_gains *gains, const struct bb_profile *pr
         if (bb_run_of_thread(profile, row->thread) != run ||
             !bb_verdict_covers(verdict, sites, row))
             continue;
-        if (is_running(row->cause))
+        if (bb_cause_is_running(row->cause))
             bb_tally_add(&threads, row->thread, row->ns);
         queued_ns += row->cause == BB_CAUSE_CPU_QUEUE ? row->ns : 0;
     }

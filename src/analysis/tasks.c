@@ -55,8 +55,7 @@ struct finder {
 
 bool bb_cause_blocks_loop(enum bb_cause cause)
 {
-    return cause != BB_CAUSE_PYTHON && cause != BB_CAUSE_NATIVE && cause != BB_CAUSE_GC &&
-           cause != BB_CAUSE_GIL && cause != BB_CAUSE_CPU_QUEUE;
+    return !bb_cause_is_running(cause) && cause != BB_CAUSE_GIL && cause != BB_CAUSE_CPU_QUEUE;
 }
 
 int64_t bb_task_blocking_ns(const struct bb_task_times *times)

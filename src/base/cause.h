@@ -32,6 +32,12 @@ extern const struct bb_cause_text bb_cause_texts[BB_CAUSE_COUNT];
 /* Whether a thread with this cause is getting anything done, or would if it could. */
 bool bb_cause_is_work(enum bb_cause cause);
 
+/* Whether it is on a core for the program's own sake. A loader or a spinning wait may be too. */
+static inline bool bb_cause_is_running(enum bb_cause cause)
+{
+    return cause == BB_CAUSE_PYTHON || cause == BB_CAUSE_NATIVE || cause == BB_CAUSE_GC;
+}
+
 /* Time, split by cause. */
 struct bb_causes {
     int64_t ns[BB_CAUSE_COUNT];

@@ -133,9 +133,10 @@ static size_t load(const struct bb_sources *sources, struct source *source, cons
     return at ? (size_t)(at - source->text) : 0;
 }
 
-static const struct source *source_of(struct bb_sources *sources, uint32_t file, const char *path)
+static const struct source *source_of(struct bb_sources *sources, uint32_t file, const char *path,
+                                      bool is_library)
 {
-    bool is_library = bb_path_is_library(path), added;
+    bool added;
     struct bb_map *files = is_library ? &sources->libraries : &sources->users;
     if (is_library && sources->library_bytes > KEPT_LIBRARY_BYTES && !bb_map_find(files, &file)) {
         unload(files);
@@ -154,10 +155,11 @@ static const char *line_of(const struct source *source, int line)
 
 void bb_source_store(struct bb_catalog *catalog, uint32_t file, const char *path, int line)
 {
-    const struct source *source = source_of(catalog->sources, file, path);
+    bool is_library = bb_path_is_library(path);
+    const struct source *source = source_of(catalog->sources, file, path, is_library);
     if (!line_of(source, line))
         return;
-    int context = bb_path_is_library(path) ? 0 : CONTEXT;
+    int context = is_library ? 0 : CONTEXT;
     for (int at = line - context; at <= line + context; at++) {
         const char *text = line_of(source, at);
         if (!text || source->is_stored[at - 1])
@@ -192,7 +194,7 @@ static const struct block *block_opened_by(const char *statement)
 char *bb_source_qualify(struct bb_catalog *catalog, uint32_t file, const char *path, int line,
                         const char *name)
 {
-    const struct source *source = source_of(catalog->sources, file, path);
+    const struct source *source = source_of(catalog->sources, file, path, bb_path_is_library(path));
     char *qualified = bb_strdup(name);
     const char *text = line_of(source, line);
     size_t indent = text && strcmp(name, "<module>") != 0 ? strspn(text, BLANKS) : 0;
