@@ -89,7 +89,7 @@ struct mpi_hook {
     size_t kind;
 };
 
-static void run_mpi(struct bb_hook *hook, struct bb_call *call)
+static void run_mpi(struct bb_hook *hook, struct bb_native_call *call)
 {
     /* Some collectives are built of others, and not of the same ones in every rank. */
     static _Thread_local int depth;

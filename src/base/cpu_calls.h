@@ -6,7 +6,7 @@
 enum { BB_CALL_REGISTERS = 6, BB_STUB_SIZE = 16 };
 
 /* A call with at most 26 integers and pointers, and two floating-point values. */
-struct bb_call {
+struct bb_native_call {
     uint64_t registers[BB_CALL_REGISTERS];
     uint64_t floats[2]; /* Their bits; a float's are the low half. */
     const uint64_t *stack;
@@ -15,7 +15,7 @@ struct bb_call {
 };
 
 /* Among its integers and pointers. Above a narrower value's bits there is garbage. */
-static inline uint64_t bb_call_argument(const struct bb_call *call, unsigned index)
+static inline uint64_t bb_native_argument(const struct bb_native_call *call, unsigned index)
 {
     return index < BB_CALL_REGISTERS ? call->registers[index]
                                      : call->stack[index - BB_CALL_REGISTERS];
@@ -28,7 +28,7 @@ static inline uint64_t bb_call_argument(const struct bb_call *call, unsigned ind
 #define BB_ASM_NUMBER(number) #number
 
 /* Defines `count` functions, BB_STUB_SIZE bytes apart from `name` on. Each calls
- * handler(its index, struct bb_call *), and returns the results that this leaves there. */
+ * handler(its index, struct bb_native_call *), and returns the results that this leaves there. */
 // clang-format off
 #define BB_DEFINE_STUBS(name, count, handler) \
     __asm__(BB_ASM_BEGIN(name) \
@@ -42,7 +42,7 @@ static inline uint64_t bb_call_argument(const struct bb_call *call, unsigned ind
             "mov 72(%rsp), %rax; movq 80(%rsp), %xmm0; movq 88(%rsp), %xmm1;" \
             "add $104, %rsp; .cfi_adjust_cfa_offset -104; ret;" BB_ASM_END(name))
 
-/* Defines void name(struct bb_call *, void *function), which makes that call and keeps its results.
+/* Defines void name(struct bb_native_call *, void *function), which makes that call and keeps its results.
  * Fortran passes the lengths of strings after the declared arguments, so it takes all 26. */
 #define BB_DEFINE_FORWARDER(name) \
     __asm__(BB_ASM_BEGIN(name) \

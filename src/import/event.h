@@ -26,11 +26,11 @@ struct bb_event {
     int64_t start, end; /* From any origin that the whole trace shares. */
     uint32_t order;     /* In the file. Set by the spool. */
     uint32_t place;     /* The index of its thread or, for work and links, of its stream. */
-    uint32_t label;
+    uint32_t term;
     uint32_t correlation;
     union {
         struct {
-            uint32_t details; /* From bb_labels_details(), or 0. */
+            uint32_t details; /* From bb_glossary_details(), or 0. */
             uint32_t stack;   /* The callers, if the event lists them itself. */
             int64_t number;   /* A step's, or an operator's in autograd's sequence. */
             double flops;

@@ -40,7 +40,7 @@ struct origin {
 
 struct span {
     int64_t end, ns;
-    uint32_t label, details;
+    uint32_t term, details;
     uint32_t listed_stack;
     struct origin origin; /* Of a backward operator. */
     uint32_t backward;    /* The scope that this opens around its own, or 0. */
@@ -80,7 +80,7 @@ struct forward {
 
 struct bb_host {
     const struct bb_trace *trace;
-    struct bb_labels *labels;
+    struct bb_glossary *glossary;
     struct bb_reducer *reducer;
     struct bb_counters *counters;
     struct thread *threads;
@@ -93,7 +93,7 @@ struct bb_host *bb_host_create(const struct bb_trace *trace, struct bb_reducer *
 {
     struct bb_host *host = bb_alloc(1, sizeof *host);
     *host = (struct bb_host){ .trace = trace,
-                              .labels = trace->labels,
+                              .glossary = trace->glossary,
                               .reducer = reducer,
                               .counters = counters,
                               .threads = bb_alloc(trace->threads.count, sizeof *host->threads),
@@ -190,7 +190,7 @@ static void book_until(struct bb_host *host, struct thread *thread, int64_t time
         book_part(thread, &segment, segment, awaited.start);
         wait.cause = BB_CAUSE_COMM;
         wait.peer = 0;
-        wait.stack = bb_catalog_stack(host->labels->catalog, state->stack, awaited.frame);
+        wait.stack = bb_catalog_stack(host->glossary->catalog, state->stack, awaited.frame);
         book_part(thread, &segment, wait, awaited.end);
     }
     book_part(thread, &segment, segment, time);
@@ -201,30 +201,30 @@ static void book(struct bb_host *host, struct thread *thread, int64_t time)
     book_until(host, thread, time, false);
 }
 
-static enum bb_cause cause_inside(const struct state *outer, const struct bb_label *label)
+static enum bb_cause cause_inside(const struct state *outer, const struct bb_term *term)
 {
     bool outer_decides = outer->cause == BB_CAUSE_DATA || outer->cause == BB_CAUSE_COMM ||
                          outer->cause == BB_CAUSE_CHILD || outer->is_in_call ||
-                         label->cause == BB_CAUSE_PYTHON;
-    return outer_decides ? outer->cause : label->cause;
+                         term->cause == BB_CAUSE_PYTHON;
+    return outer_decides ? outer->cause : term->cause;
 }
 
 static void derive_state(struct bb_host *host, struct span *span, const struct state *outer)
 {
-    struct bb_catalog *catalog = host->labels->catalog;
-    const struct bb_label *label = bb_labels_at(host->labels, span->label);
+    struct bb_catalog *catalog = host->glossary->catalog;
+    const struct bb_term *term = bb_glossary_at(host->glossary, span->term);
     struct state state = *outer;
     if (span->listed_stack && span->listed_stack != state.listed_stack && !state.has_frames)
         state.stack = state.python_stack = state.listed_stack = span->listed_stack;
     if (!state.launch_stack)
         state.launch_stack = span->origin.stack;
     /* A call has a name of its own, so it is a frame only where there is no other place to name. */
-    if (label->frame && (label->kind != BB_LABEL_CALL || !state.stack)) {
-        state.stack = bb_catalog_stack(catalog, state.stack, label->frame);
+    if (term->frame && (term->kind != BB_TERM_CALL || !state.stack)) {
+        state.stack = bb_catalog_stack(catalog, state.stack, term->frame);
         if (state.launch_stack)
-            state.launch_stack = bb_catalog_stack(catalog, state.launch_stack, label->frame);
+            state.launch_stack = bb_catalog_stack(catalog, state.launch_stack, term->frame);
     }
-    if (label->kind == BB_LABEL_FRAME) {
+    if (term->kind == BB_TERM_FRAME) {
         state.has_frames = true;
         state.python_stack = state.stack;
     }
@@ -235,12 +235,12 @@ static void derive_state(struct bb_host *host, struct span *span, const struct s
         state.scope = span->backward = bb_catalog_scope(catalog, &scope);
         state.has_layers_gradients = true;
     }
-    if (label->name)
-        state.scope = bb_labels_scope(host->labels, state.scope, span->label, span->details);
-    state.cause = cause_inside(outer, label);
-    state.is_waiting = label->is_wait && !outer->is_in_call;
-    state.is_in_call |= label->kind == BB_LABEL_CALL;
-    state.is_backward |= label->is_backward;
+    if (term->name)
+        state.scope = bb_glossary_scope(host->glossary, state.scope, span->term, span->details);
+    state.cause = cause_inside(outer, term);
+    state.is_waiting = term->is_wait && !outer->is_in_call;
+    state.is_in_call |= term->kind == BB_TERM_CALL;
+    state.is_backward |= term->is_backward;
     state.overhangs += span->end > outer->lasts_until;
     state.lasts_until = BB_MIN(span->end, outer->lasts_until);
     span->state = state;
@@ -255,7 +255,7 @@ static void leave_spans(struct bb_host *host, struct thread *thread, int64_t tim
         size_t at = --thread->spans.count;
         while (spans[at].end != end)
             at--;
-        if (bb_labels_at(host->labels, spans[at].label)->name)
+        if (bb_glossary_at(host->glossary, spans[at].term)->name)
             bb_reducer_add_visits(host->reducer, thread->track, spans[at].state.scope, 1,
                                   spans[at].ns);
         if (spans[at].backward)
@@ -280,7 +280,7 @@ static void release_call(struct bb_host *host, struct thread *thread)
 
 static void add_call(struct bb_host *host, struct thread *thread, const struct bb_event *event)
 {
-    const struct bb_label *label = bb_labels_at(host->labels, event->label);
+    const struct bb_term *term = bb_glossary_at(host->glossary, event->term);
     const struct state *state = state_of(thread);
     struct bb_call *last = &thread->call;
     bool has_work = bb_trace_has_work(host->trace, thread->process, event->correlation);
@@ -301,12 +301,12 @@ static void add_call(struct bb_host *host, struct thread *thread, const struct b
                               .end = event->end,
                               .stack = state->launch_stack ? state->launch_stack : state->stack,
                               .scope = state->scope,
-                              .operation = label->operation,
+                              .operation = term->operation,
                               .correlation = event->correlation,
-                              .kind = label->call_kind,
+                              .kind = term->call_kind,
                               .has_queued = has_work,
-                              .is_graph = label->launches_graph };
-    if (label->launches_kernel)
+                              .is_graph = term->launches_graph };
+    if (term->launches_kernel)
         bb_counters_add_launch(host->counters, thread->track, last);
 }
 
@@ -329,7 +329,7 @@ static void await_backward(struct bb_host *host, struct thread *worker,
     if (goes_on && main->backward_end < event->start) {
         struct bb_segment gap = { .start = BB_MAX(main->backward_end, worker->booked),
                                   .end = event->start,
-                                  .stack = engine_stack(host->labels->catalog),
+                                  .stack = engine_stack(host->glossary->catalog),
                                   .cause = BB_CAUSE_NATIVE };
         if (worker->spans.count == 0 && gap.start < gap.end)
             bb_track_add_segment(worker->track, gap);
@@ -344,7 +344,7 @@ static void await_backward(struct bb_host *host, struct thread *worker,
 
 static void add_collective(struct bb_host *host, struct thread *main, const struct bb_event *event)
 {
-    uint32_t frame = bb_labels_at(host->labels, event->label)->frame;
+    uint32_t frame = bb_glossary_at(host->glossary, event->term)->frame;
     leave_spans(host, main, event->start);
     if (main->collectives.count < MOST_COLLECTIVES)
         bb_vec_push(&main->collectives, (struct collective){ event->start, event->end, frame });
@@ -375,10 +375,10 @@ static void count_operator(struct bb_host *host, const struct thread *thread,
             (struct forward){ event->span.number,
                               thread->process,
                               { state->python_stack,
-                                bb_catalog_layer_scope(host->labels->catalog, state->scope) } };
+                                bb_catalog_layer_scope(host->glossary->catalog, state->scope) } };
     if (event->span.flops > 0) {
-        uint32_t metric =
-            bb_catalog_metric(host->labels->catalog, BB_METRIC_FLOPS, "FLOP", host->trace->source);
+        uint32_t metric = bb_catalog_metric(host->glossary->catalog, BB_METRIC_FLOPS, "FLOP",
+                                            host->trace->source);
         struct bb_amount amount = { .metric = metric,
                                     .stack = state->stack,
                                     .scope = state->scope,
@@ -401,14 +401,14 @@ static bool check_limits(const struct bb_host *host, const struct thread *thread
                          struct bb_error *err)
 {
     return thread->spans.count < DEEPEST_NESTING
-               ? bb_labels_check(host->labels, err)
+               ? bb_glossary_check(host->glossary, err)
                : bb_fail(err, 0, "events may nest %d deep at most", DEEPEST_NESTING);
 }
 
 bool bb_host_enter(struct bb_host *host, const struct bb_event *event, struct bb_error *err)
 {
     struct thread *thread = &host->threads[event->place];
-    const struct bb_label *label = bb_labels_at(host->labels, event->label);
+    const struct bb_term *term = bb_glossary_at(host->glossary, event->term);
     if (!thread->track)
         return true;
     leave_spans(host, thread, event->start);
@@ -417,14 +417,14 @@ bool bb_host_enter(struct bb_host *host, const struct bb_event *event, struct bb
         return bb_fail(err, 0, "%s: %" PRId64 " ns after its start: %s", host->trace->path,
                        event->start, what.message);
     const struct state *outer = state_of(thread);
-    if (label->is_backward && !outer->is_backward && thread != thread->main)
+    if (term->is_backward && !outer->is_backward && thread != thread->main)
         await_backward(host, thread, event);
-    if (label->cause == BB_CAUSE_COMM && thread != thread->main)
+    if (term->cause == BB_CAUSE_COMM && thread != thread->main)
         add_collective(host, thread->main, event);
-    if (label->cause == BB_CAUSE_COMM && label->name && bb_is_host_collective(label->name))
+    if (term->cause == BB_CAUSE_COMM && term->name && bb_is_host_collective(term->name))
         bb_reducer_add_collective(
             host->reducer, thread->track,
-            bb_catalog_operation(host->labels->catalog, BB_OPERATION_COLLECTIVE, label->name),
+            bb_catalog_operation(host->glossary->catalog, BB_OPERATION_COLLECTIVE, term->name),
             event->start, event->end);
     book(host, thread, event->start);
 
@@ -432,20 +432,20 @@ bool bb_host_enter(struct bb_host *host, const struct bb_event *event, struct bb
         .end =
             outer->overhangs < MOST_OVERHANGS ? event->end : BB_MIN(event->end, outer->lasts_until),
         .ns = event->end - event->start,
-        .label = event->label,
+        .term = event->term,
         .details = event->span.details,
         .listed_stack = event->span.stack,
         .origin =
-            label->is_backward ? origin_of(host, thread, event->span.number) : (struct origin){ 0 },
+            term->is_backward ? origin_of(host, thread, event->span.number) : (struct origin){ 0 },
     };
     derive_state(host, &span, outer);
     bb_vec_push(&thread->spans, span);
 
-    if (label->kind == BB_LABEL_CALL)
+    if (term->kind == BB_TERM_CALL)
         add_call(host, thread, event);
-    else if (label->kind == BB_LABEL_OPERATOR)
+    else if (term->kind == BB_TERM_OPERATOR)
         count_operator(host, thread, event);
-    else if (label->is_step)
+    else if (term->is_step)
         add_step(host, thread, event);
     return true;
 }

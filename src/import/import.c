@@ -145,7 +145,7 @@ void bb_import_list_free(bb_import_list *list)
 struct importer {
     const struct bb_import_listener *listener;
     struct bb_catalog catalog;
-    struct bb_labels labels;
+    struct bb_glossary glossary;
     struct bb_spool spool;
     BB_VEC(struct bb_trace) traces;
     double done, part; /* Shares of the whole import: before the present task, and in it. */
@@ -212,7 +212,7 @@ static bool read_file(struct importer *importer, const struct bb_import_file *fi
                       struct bb_error *err)
 {
     struct bb_trace trace;
-    bb_trace_init(&trace, file->path, &importer->labels, &importer->spool);
+    bb_trace_init(&trace, file->path, &importer->glossary, &importer->spool);
     bool is_read = read_trace(importer, &trace, err);
     if (is_read && trace.event_count) {
         if (trace.is_cut_short)
@@ -273,7 +273,7 @@ static bool import_all(struct importer *importer, const bb_import_list *list, st
             return false;
         importer->done += importer->part;
     }
-    if (importer->labels.has_dropped_details)
+    if (importer->glossary.has_dropped_details)
         bb_writer_note(importer->catalog.writer, "The trace has too many different shapes to keep, "
                                                  "so some operators have none.");
     bb_align(importer->catalog.writer);
@@ -289,13 +289,13 @@ bool bb_import(const bb_import_list *list, const char *output,
     bb_writer_forgo_log(writer);
     struct importer importer = { .listener = listener };
     bb_catalog_init(&importer.catalog, writer);
-    bb_labels_init(&importer.labels, &importer.catalog);
+    bb_glossary_init(&importer.glossary, &importer.catalog);
     bool is_imported = bb_spool_init(&importer.spool, err) && import_all(&importer, list, err);
     bb_each(trace, &importer.traces)
         bb_trace_deinit(trace);
     bb_vec_free(&importer.traces);
     bb_spool_deinit(&importer.spool);
-    bb_labels_deinit(&importer.labels);
+    bb_glossary_deinit(&importer.glossary);
     bb_catalog_deinit(&importer.catalog);
     bb_writer_close(writer);
     return is_imported;

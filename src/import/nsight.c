@@ -10,7 +10,7 @@
 #define WORK_COLUMNS "start! end! globalPid deviceId streamId correlationId "
 enum { START, END, OWNER, SPAN_REST, DEVICE = SPAN_REST, STREAM, CORRELATION, WORK_REST };
 
-/* A label by its kind and string id. */
+/* A term by its kind and string id. */
 struct known {
     uint64_t key;
     uint32_t id;
@@ -24,9 +24,9 @@ struct chain {
 struct reader {
     struct bb_trace *trace;
     sqlite3_stmt *string_by_id;
-    struct bb_map labels, chains;
-    enum bb_label_kind kind; /* Of the table that is being read. */
-    uint64_t chain_offset;   /* From a call's chain id to the table's. */
+    struct bb_map terms, chains;
+    enum bb_term_kind kind; /* Of the table that is being read. */
+    uint64_t chain_offset;  /* From a call's chain id to the table's. */
     bool has_records;
 };
 
@@ -41,13 +41,13 @@ static const char *string_at(const struct reader *reader, sqlite3_stmt *row, int
     return sqlite3_step(query) == SQLITE_ROW ? bb_row_text(query, 0) : NULL;
 }
 
-static uint32_t label_at(struct reader *reader, sqlite3_stmt *row, int column)
+static uint32_t term_at(struct reader *reader, sqlite3_stmt *row, int column)
 {
     uint64_t key = (uint64_t)bb_row_number(row, column, -1) << 8 | reader->kind;
-    struct known *known = bb_map_put(&reader->labels, &key, NULL);
+    struct known *known = bb_map_put(&reader->terms, &key, NULL);
     if (!known->id)
         known->id =
-            bb_labels_find(reader->trace->labels, reader->kind, string_at(reader, row, column));
+            bb_glossary_find(reader->trace->glossary, reader->kind, string_at(reader, row, column));
     return known->id;
 }
 
@@ -82,25 +82,25 @@ static bool add(const struct reader *reader, sqlite3_stmt *row, struct bb_event 
     return bb_trace_add(reader->trace, event, err);
 }
 
-static struct bb_event span_at(const struct reader *reader, sqlite3_stmt *row, uint32_t label)
+static struct bb_event span_at(const struct reader *reader, sqlite3_stmt *row, uint32_t term)
 {
     int64_t process = process_at(reader, row);
     const struct bb_trace_thread *thread =
         bb_trace_thread(reader->trace, process, process, count_at(row, OWNER) & BB_NSIGHT_ID_MASK);
     return (struct bb_event){ .kind = BB_EVENT_SPAN,
                               .place = bb_map_index(&reader->trace->threads, thread),
-                              .label = label,
+                              .term = term,
                               .span.number = BB_NO_NUMBER };
 }
 
 static bool read_span(void *context, sqlite3_stmt *row, struct bb_error *err)
 {
     struct reader *reader = context;
-    struct bb_event event = span_at(reader, row, label_at(reader, row, SPAN_REST));
-    const struct bb_label *label = bb_labels_at(reader->trace->labels, event.label);
+    struct bb_event event = span_at(reader, row, term_at(reader, row, SPAN_REST));
+    const struct bb_term *term = bb_glossary_at(reader->trace->glossary, event.term);
     /* The driver's and Python's own threads wait from the start of the process to its end. */
     const struct bb_trace_thread *thread = bb_map_at(&reader->trace->threads, event.place);
-    bool says_nothing = label->kind == BB_LABEL_WAIT && (!label->is_wait || !thread->spans);
+    bool says_nothing = term->kind == BB_TERM_WAIT && (!term->is_wait || !thread->spans);
     return says_nothing ? bb_trace_check(reader->trace, err) : add(reader, row, &event, err);
 }
 
@@ -108,7 +108,7 @@ static bool read_call(void *context, sqlite3_stmt *row, struct bb_error *err)
 {
     enum { NAME = SPAN_REST, CALL_CORRELATION, CHAIN };
     struct reader *reader = context;
-    struct bb_event event = span_at(reader, row, label_at(reader, row, NAME));
+    struct bb_event event = span_at(reader, row, term_at(reader, row, NAME));
     uint64_t chain_id = (uint64_t)sqlite3_column_int64(row, CHAIN) + reader->chain_offset;
     const struct chain *chain =
         bb_row_has(row, CHAIN) ? bb_map_find(&reader->chains, &chain_id) : NULL;
@@ -130,22 +130,22 @@ static char *cut_at(char *text, const char *mark)
 /* PyTorch's read "aten::mm, seq = 7, op_id = 9, sizes = [[2, 3], [3, 4]], input_op_ids = ...". */
 static struct bb_event range_at(const struct reader *reader, sqlite3_stmt *row, char *name)
 {
-    struct bb_labels *labels = reader->trace->labels;
+    struct bb_glossary *glossary = reader->trace->glossary;
     cut_at(name, ", input_op_ids = ");
     const char *shapes = cut_at(name, ", sizes = ");
     const char *id = cut_at(name, ", op_id = "), *sequence = cut_at(name, ", seq = ");
-    enum bb_label_kind kind = sequence       ? BB_LABEL_OPERATOR
-                              : id || shapes ? BB_LABEL_OPERATOR_OR_RANGE
-                                             : BB_LABEL_RANGE;
-    struct bb_event event = span_at(reader, row, bb_labels_find(labels, kind, name));
+    enum bb_term_kind kind = sequence       ? BB_TERM_OPERATOR
+                             : id || shapes ? BB_TERM_OPERATOR_OR_RANGE
+                                            : BB_TERM_RANGE;
+    struct bb_event event = span_at(reader, row, bb_glossary_find(glossary, kind, name));
     if (shapes && !shapes[strspn(shapes, "[], 0123456789")])
-        event.span.details = bb_labels_details(labels, shapes, NULL);
+        event.span.details = bb_glossary_details(glossary, shapes, NULL);
     event.span.flops = bb_product_flops(name, shapes);
-    if (bb_labels_at(labels, event.label)->is_step)
+    if (bb_glossary_at(glossary, event.term)->is_step)
         event.span.number = bb_step_number(name);
     else if (sequence)
         event.span.number = strtoll(sequence, NULL, 10);
-    if (kind != BB_LABEL_RANGE)
+    if (kind != BB_TERM_RANGE)
         bb_trace_process(reader->trace, process_at(reader, row))->is_python = true;
     return event;
 }
@@ -163,11 +163,11 @@ static bool read_range(void *context, sqlite3_stmt *row, struct bb_error *err)
     return add(reader, row, &event, err);
 }
 
-static struct bb_event work_at(const struct reader *reader, sqlite3_stmt *row, uint32_t label)
+static struct bb_event work_at(const struct reader *reader, sqlite3_stmt *row, uint32_t term)
 {
     return (struct bb_event){ .kind = BB_EVENT_WORK,
                               .place = stream_at(reader, row),
-                              .label = label,
+                              .term = term,
                               .correlation = bb_row_number(row, CORRELATION, BB_WORK_WITHOUT_ID) };
 }
 
@@ -176,7 +176,7 @@ static bool read_kernel(void *context, sqlite3_stmt *row, struct bb_error *err)
     enum { NAME = WORK_REST, SHORT_NAME, GRID, BLOCK = GRID + 3, REGISTERS = BLOCK + 3, SHARED };
     struct reader *reader = context;
     struct bb_event event =
-        work_at(reader, row, label_at(reader, row, bb_row_has(row, NAME) ? NAME : SHORT_NAME));
+        work_at(reader, row, term_at(reader, row, bb_row_has(row, NAME) ? NAME : SHORT_NAME));
     struct bb_geometry geometry = {
         .registers = count_at(row, REGISTERS),
         .shared_bytes = count_at(row, SHARED) + count_at(row, SHARED + 1),
@@ -186,16 +186,16 @@ static bool read_kernel(void *context, sqlite3_stmt *row, struct bb_error *err)
         geometry.block[axis] = count_at(row, BLOCK + axis);
     }
     if (geometry.grid[0] && geometry.block[0])
-        event.work.geometry = bb_catalog_geometry(reader->trace->labels->catalog, &geometry);
+        event.work.geometry = bb_catalog_geometry(reader->trace->glossary->catalog, &geometry);
     return add(reader, row, &event, err);
 }
 
 static bool read_graph(void *context, sqlite3_stmt *row, struct bb_error *err)
 {
     struct reader *reader = context;
-    struct bb_labels *labels = reader->trace->labels;
+    struct bb_glossary *glossary = reader->trace->glossary;
     struct bb_event event =
-        work_at(reader, row, bb_labels_find(labels, BB_LABEL_KERNEL, "[CUDA graph]"));
+        work_at(reader, row, bb_glossary_find(glossary, BB_TERM_KERNEL, "[CUDA graph]"));
     bb_writer_note(bb_trace_writer(reader->trace),
                    "Each CUDA graph counts as one kernel. To see inside them, record with "
                    "--cuda-graph-trace=node.");
@@ -224,17 +224,17 @@ static bool read_copy_or_fill(void *context, sqlite3_stmt *row, struct bb_error 
 {
     enum { BYTES = WORK_REST, DIRECTION, SOURCE, DESTINATION };
     struct reader *reader = context;
-    struct bb_labels *labels = reader->trace->labels;
-    uint32_t label;
-    if (reader->kind == BB_LABEL_COPY) {
+    struct bb_glossary *glossary = reader->trace->glossary;
+    uint32_t term;
+    if (reader->kind == BB_TERM_COPY) {
         uint32_t direction = count_at(row, DIRECTION);
-        label =
-            bb_labels_find_copy(labels, memory_at(row, SOURCE, end_of("hdhdddddhdhdd", direction)),
-                                memory_at(row, DESTINATION, end_of("dhdhddddhddhd", direction)));
+        term = bb_glossary_find_copy(
+            glossary, memory_at(row, SOURCE, end_of("hdhdddddhdhdd", direction)),
+            memory_at(row, DESTINATION, end_of("dhdhddddhddhd", direction)));
     } else {
-        label = bb_labels_find(labels, BB_LABEL_FILL, NULL);
+        term = bb_glossary_find(glossary, BB_TERM_FILL, NULL);
     }
-    struct bb_event event = work_at(reader, row, label);
+    struct bb_event event = work_at(reader, row, term);
     int64_t bytes = sqlite3_column_int64(row, BYTES);
     event.work.bytes = BB_CLAMP(bytes, 0, BB_LARGEST_SIZE);
     return add(reader, row, &event, err);
@@ -279,7 +279,7 @@ static bool read_chain(void *context, sqlite3_stmt *row, struct bb_error *err)
 {
     enum { ID, SYMBOL, MODULE, IS_UNRESOLVED };
     struct reader *reader = context;
-    struct bb_catalog *catalog = reader->trace->labels->catalog;
+    struct bb_catalog *catalog = reader->trace->glossary->catalog;
     struct chain *chain =
         bb_map_put(&reader->chains, &(uint64_t){ sqlite3_column_int64(row, ID) }, NULL);
     const char *text = string_at(reader, row, MODULE);
@@ -304,7 +304,7 @@ static bool offset_chains(void *context, sqlite3_stmt *row, struct bb_error *err
 /* Call chains come before calls, records before syncs, and the system's waits last. */
 static const struct {
     struct bb_scan scan;
-    enum bb_label_kind kind;
+    enum bb_term_kind kind;
 } scans[] = {
     { .scan = { "CUDA_CALLCHAINS", "id symbol module unresolved", read_chain,
                 "ORDER BY id, stackDepth DESC" } },
@@ -312,36 +312,36 @@ static const struct {
                 "WHERE (SELECT min(callchainId), max(callchainId) + 1 FROM " KIND "RUNTIME)"
                 " = (SELECT min(id) - 1, max(id) FROM CUDA_CALLCHAINS) LIMIT 1" } },
     { { KIND "RUNTIME", SPAN_COLUMNS "nameId correlationId callchainId", read_call, NULL },
-      BB_LABEL_CALL },
+      BB_TERM_CALL },
     { { KIND "KERNEL",
         WORK_COLUMNS "demangledName shortName gridX gridY gridZ blockX blockY blockZ "
                      "registersPerThread staticSharedMemory dynamicSharedMemory",
         read_kernel, NULL },
-      BB_LABEL_KERNEL },
-    { { KIND "GRAPH_TRACE", WORK_COLUMNS "graphId", read_graph, NULL }, BB_LABEL_KERNEL },
+      BB_TERM_KERNEL },
+    { { KIND "GRAPH_TRACE", WORK_COLUMNS "graphId", read_graph, NULL }, BB_TERM_KERNEL },
     { { KIND "MEMCPY", WORK_COLUMNS "bytes copyKind srcKind dstKind", read_copy_or_fill, NULL },
-      BB_LABEL_COPY },
-    { { KIND "MEMSET", WORK_COLUMNS "bytes", read_copy_or_fill, NULL }, BB_LABEL_FILL },
+      BB_TERM_COPY },
+    { { KIND "MEMSET", WORK_COLUMNS "bytes", read_copy_or_fill, NULL }, BB_TERM_FILL },
     { .scan = { KIND "CUDA_EVENT",
                 "start end globalPid deviceId streamId correlationId eventId r.start", read_record,
                 "JOIN " KIND
                 "RUNTIME r USING(correlationId) WHERE globalPid >> 24 = globalTid >> 24" } },
     { .scan = { KIND "SYNCHRONIZATION", WORK_COLUMNS "eventId syncType", read_sync, NULL } },
     { .scan = { "NVTX_EVENTS", "start! end globalTid text textId", read_range, NULL } },
-    { { "MPI_P2P_EVENTS", SPAN_COLUMNS "textId", read_span, NULL }, BB_LABEL_RANGE },
-    { { "MPI_COLLECTIVES_EVENTS", SPAN_COLUMNS "textId", read_span, NULL }, BB_LABEL_RANGE },
-    { { "MPI_START_WAIT_EVENTS", SPAN_COLUMNS "textId", read_span, NULL }, BB_LABEL_RANGE },
-    { { "MPI_OTHER_EVENTS", SPAN_COLUMNS "textId", read_span, NULL }, BB_LABEL_RANGE },
-    { { "CUBLAS_EVENTS", SPAN_COLUMNS "nameId", read_span, NULL }, BB_LABEL_RANGE },
-    { { "CUDNN_EVENTS", SPAN_COLUMNS "nameId", read_span, NULL }, BB_LABEL_RANGE },
-    { { "OSRT_API", SPAN_COLUMNS "nameId", read_span, NULL }, BB_LABEL_WAIT },
+    { { "MPI_P2P_EVENTS", SPAN_COLUMNS "textId", read_span, NULL }, BB_TERM_RANGE },
+    { { "MPI_COLLECTIVES_EVENTS", SPAN_COLUMNS "textId", read_span, NULL }, BB_TERM_RANGE },
+    { { "MPI_START_WAIT_EVENTS", SPAN_COLUMNS "textId", read_span, NULL }, BB_TERM_RANGE },
+    { { "MPI_OTHER_EVENTS", SPAN_COLUMNS "textId", read_span, NULL }, BB_TERM_RANGE },
+    { { "CUBLAS_EVENTS", SPAN_COLUMNS "nameId", read_span, NULL }, BB_TERM_RANGE },
+    { { "CUDNN_EVENTS", SPAN_COLUMNS "nameId", read_span, NULL }, BB_TERM_RANGE },
+    { { "OSRT_API", SPAN_COLUMNS "nameId", read_span, NULL }, BB_TERM_WAIT },
 };
 
 bool bb_nsight_read(struct bb_input *input, struct bb_trace *trace, struct bb_error *err)
 {
     struct bb_tables tables;
     struct reader reader = { .trace = trace,
-                             .labels = BB_MAP_OF(struct known),
+                             .terms = BB_MAP_OF(struct known),
                              .chains = BB_MAP_OF(struct chain) };
     bool is_read = bb_tables_open(&tables, input, err);
     if (is_read) /* Without this table, all is unnamed. */
@@ -356,7 +356,7 @@ bool bb_nsight_read(struct bb_input *input, struct bb_trace *trace, struct bb_er
     trace->is_cut_short = tables.is_cut_short;
     sqlite3_finalize(reader.string_by_id);
     bb_tables_close(&tables);
-    bb_map_free(&reader.labels);
+    bb_map_free(&reader.terms);
     bb_map_free(&reader.chains);
     return is_read;
 }

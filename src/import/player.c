@@ -212,7 +212,7 @@ static void begin(struct player *player)
 static void play_work(const struct player *player, const struct bb_event *event)
 {
     const struct bb_trace_stream *stream = bb_map_at(&player->trace->streams, event->place);
-    const struct bb_label *label = bb_labels_at(player->trace->labels, event->label);
+    const struct bb_term *term = bb_glossary_at(player->trace->glossary, event->term);
     bb_reducer_add_work(player->reducer, (struct bb_work){ .start = event->start,
                                                            .end = event->end,
                                                            .bytes = event->work.bytes,
@@ -220,12 +220,12 @@ static void play_work(const struct player *player, const struct bb_event *event)
                                                            .correlation = event->correlation,
                                                            .device = stream->row.device,
                                                            .stream = stream->row.id,
-                                                           .operation = label->operation,
+                                                           .operation = term->operation,
                                                            .geometry = event->work.geometry,
-                                                           .kind = label->work_kind,
+                                                           .kind = term->work_kind,
                                                            .stream_kind = stream->row.kind,
-                                                           .source = label->source,
-                                                           .destination = label->destination });
+                                                           .source = term->source,
+                                                           .destination = term->destination });
 }
 
 static void play_link(const struct player *player, const struct bb_event *event)
@@ -289,7 +289,7 @@ bool bb_trace_play(struct bb_trace *trace, int64_t max_size,
                    struct bb_error *err)
 {
     struct player player = { .trace = trace,
-                             .catalog = trace->labels->catalog,
+                             .catalog = trace->glossary->catalog,
                              .next_advance = EVENTS_PER_ADVANCE,
                              .report_progress = report_progress,
                              .context = context };

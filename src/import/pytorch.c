@@ -101,26 +101,26 @@ static bool add(const struct reader *reader, const struct bb_event *event)
     return bb_trace_add(reader->trace, event, reader->err);
 }
 
-static bool read_span(struct reader *reader, enum bb_label_kind kind, struct bb_event *event)
+static bool read_span(struct reader *reader, enum bb_term_kind kind, struct bb_event *event)
 {
-    struct bb_labels *labels = reader->trace->labels;
+    struct bb_glossary *glossary = reader->trace->glossary;
     const char *name = text_of(reader, NAME), *stack = text_of(reader, CALL_STACK);
     const char *shapes = text_of(reader, text_of(reader, SHAPES) ? SHAPES : SHAPES_OLD);
     event->span.number = number_of(reader, SEQUENCE, BB_NO_NUMBER);
-    if (kind == BB_LABEL_OPERATOR_OR_RANGE && event->span.number >= 0)
-        kind = BB_LABEL_OPERATOR;
-    event->kind = kind == BB_LABEL_CALL ? BB_EVENT_CALL : BB_EVENT_SPAN;
+    if (kind == BB_TERM_OPERATOR_OR_RANGE && event->span.number >= 0)
+        kind = BB_TERM_OPERATOR;
+    event->kind = kind == BB_TERM_CALL ? BB_EVENT_CALL : BB_EVENT_SPAN;
     event->place = bb_map_index(&reader->trace->threads, thread_of(reader));
-    event->label = bb_labels_find(labels, kind, name);
+    event->term = bb_glossary_find(glossary, kind, name);
     event->correlation = (uint32_t)number_of(reader, CORRELATION, BB_CALL_WITHOUT_ID);
-    event->span.details = bb_labels_details(labels, shapes, text_of(reader, TYPES));
+    event->span.details = bb_glossary_details(glossary, shapes, text_of(reader, TYPES));
     event->span.flops = text_of(reader, FLOPS) ? (double)number_of(reader, FLOPS, 0)
                                                : bb_product_flops(name, shapes);
     /* A step's stack is only that of the profiler, which began it. */
-    if (bb_labels_at(labels, event->label)->is_step)
+    if (bb_glossary_at(glossary, event->term)->is_step)
         event->span.number = bb_step_number(name);
     else if (stack)
-        event->span.stack = bb_labels_python_stack(labels, stack);
+        event->span.stack = bb_glossary_python_stack(glossary, stack);
     return add(reader, event);
 }
 
@@ -141,7 +141,7 @@ static uint32_t geometry_of(const struct reader *reader)
                                     .registers = (uint32_t)size_of(reader, REGISTERS) };
     parse_extent(grid, geometry.grid);
     parse_extent(block, geometry.block);
-    return bb_catalog_geometry(reader->trace->labels->catalog, &geometry);
+    return bb_catalog_geometry(reader->trace->glossary->catalog, &geometry);
 }
 
 /* The larger of a collective's input and output, as NCCL's own benchmarks count. */
@@ -162,14 +162,14 @@ static int64_t message_size(const struct reader *reader)
     return 0;
 }
 
-static bool read_work(struct reader *reader, enum bb_label_kind kind, struct bb_event *event)
+static bool read_work(struct reader *reader, enum bb_term_kind kind, struct bb_event *event)
 {
     event->kind = BB_EVENT_WORK;
     event->place = stream_of(reader, STREAM);
-    event->label = bb_labels_find(reader->trace->labels, kind, text_of(reader, NAME));
+    event->term = bb_glossary_find(reader->trace->glossary, kind, text_of(reader, NAME));
     event->correlation = (uint32_t)number_of(reader, CORRELATION, BB_WORK_WITHOUT_ID);
-    event->work.bytes = kind == BB_LABEL_KERNEL ? message_size(reader) : size_of(reader, BYTES);
-    event->work.geometry = kind == BB_LABEL_KERNEL ? geometry_of(reader) : 0;
+    event->work.bytes = kind == BB_TERM_KERNEL ? message_size(reader) : size_of(reader, BYTES);
+    event->work.geometry = kind == BB_TERM_KERNEL ? geometry_of(reader) : 0;
     return add(reader, event);
 }
 
@@ -184,7 +184,7 @@ static bool add_link(struct reader *reader, struct bb_event *event, enum bb_link
     return add(reader, event);
 }
 
-static bool read_sync(struct reader *reader, enum bb_label_kind unused, struct bb_event *event)
+static bool read_sync(struct reader *reader, enum bb_term_kind unused, struct bb_event *event)
 {
     (void)unused;
     const char *name = text_of(reader, NAME) ? text_of(reader, NAME) : "";
@@ -199,19 +199,19 @@ static bool read_sync(struct reader *reader, enum bb_label_kind unused, struct b
                     CORRELATION, STREAM);
 }
 
-static bool read_counters(struct reader *reader, enum bb_label_kind kind, struct bb_event *event)
+static bool read_counters(struct reader *reader, enum bb_term_kind kind, struct bb_event *event)
 {
-    struct bb_labels *labels = reader->trace->labels;
+    struct bb_glossary *glossary = reader->trace->glossary;
     const char *name = text_of(reader, NAME);
-    uint32_t label =
-        bb_labels_find(labels, kind, name && strcmp(name, "__missing__") != 0 ? name : NULL);
+    uint32_t term =
+        bb_glossary_find(glossary, kind, name && strcmp(name, "__missing__") != 0 ? name : NULL);
     bb_each(offset, &reader->record->extras) {
         const char *key = reader->record->text + *offset;
         struct bb_trace_counter counter = {
             .time = event->start,
             .correlation = (uint32_t)number_of(reader, CORRELATION, BB_WORK_WITHOUT_ID),
-            .metric = bb_catalog_metric(labels->catalog, key, NULL, "cupti"),
-            .operation = bb_labels_at(labels, label)->operation,
+            .metric = bb_catalog_metric(glossary->catalog, key, NULL, "cupti"),
+            .operation = bb_glossary_at(glossary, term)->operation,
             .value = strtod(key + strlen(key) + 1, NULL),
         };
         if (fabs(counter.value) <= LARGEST_COUNTER)
@@ -223,23 +223,23 @@ static bool read_counters(struct reader *reader, enum bb_label_kind kind, struct
 static const struct category {
     const char *name;
     /* NULL for the profiler's own bookkeeping, and for what repeats another event. */
-    bool (*read)(struct reader *reader, enum bb_label_kind kind, struct bb_event *event);
-    enum bb_label_kind kind;
+    bool (*read)(struct reader *reader, enum bb_term_kind kind, struct bb_event *event);
+    enum bb_term_kind kind;
 } categories[] = {
-    { "python_function", read_span, BB_LABEL_FRAME },
-    { "cpu_op", read_span, BB_LABEL_OPERATOR },
-    { "cuda_runtime", read_span, BB_LABEL_CALL },
-    { "kernel", read_work, BB_LABEL_KERNEL },
-    { "user_annotation", read_span, BB_LABEL_RANGE },
-    { "cuda_driver", read_span, BB_LABEL_CALL },
-    { "gpu_memcpy", read_work, BB_LABEL_COPY },
-    { "gpu_memset", read_work, BB_LABEL_FILL },
-    { "cuda_sync", read_sync, BB_LABEL_CALL },
-    { "cuda_profiler_range", read_counters, BB_LABEL_KERNEL },
-    { "operator", read_span, BB_LABEL_OPERATOR_OR_RANGE },
-    { "runtime", read_span, BB_LABEL_CALL },
-    { "memcpy", read_work, BB_LABEL_COPY },
-    { "memset", read_work, BB_LABEL_FILL },
+    { "python_function", read_span, BB_TERM_FRAME },
+    { "cpu_op", read_span, BB_TERM_OPERATOR },
+    { "cuda_runtime", read_span, BB_TERM_CALL },
+    { "kernel", read_work, BB_TERM_KERNEL },
+    { "user_annotation", read_span, BB_TERM_RANGE },
+    { "cuda_driver", read_span, BB_TERM_CALL },
+    { "gpu_memcpy", read_work, BB_TERM_COPY },
+    { "gpu_memset", read_work, BB_TERM_FILL },
+    { "cuda_sync", read_sync, BB_TERM_CALL },
+    { "cuda_profiler_range", read_counters, BB_TERM_KERNEL },
+    { "operator", read_span, BB_TERM_OPERATOR_OR_RANGE },
+    { "runtime", read_span, BB_TERM_CALL },
+    { "memcpy", read_work, BB_TERM_COPY },
+    { "memset", read_work, BB_TERM_FILL },
     { .name = "gpu_user_annotation" },
     { .name = "trace" },
     { .name = "overhead" },

@@ -47,8 +47,8 @@ static void add(struct bb_readings *readings, struct series_key key, struct poin
     bool is_first;
     struct series *series = bb_map_put(&readings->series, &key, &is_first);
     if (is_first)
-        series->metric =
-            bb_catalog_metric(trace->labels->catalog, names[key.quantity], "bytes", trace->source);
+        series->metric = bb_catalog_metric(trace->glossary->catalog, names[key.quantity], "bytes",
+                                           trace->source);
     if (is_first && is_change)
         bb_writer_note(bb_trace_writer(trace), "The trace gives only changes in memory, so what "
                                                "was allocated before it began is not counted.");

@@ -18,11 +18,11 @@ struct queued {
     uint64_t bits;
 };
 
-void bb_trace_init(struct bb_trace *trace, const char *path, struct bb_labels *labels,
+void bb_trace_init(struct bb_trace *trace, const char *path, struct bb_glossary *glossary,
                    struct bb_spool *spool)
 {
     *trace = (struct bb_trace){ .path = path,
-                                .labels = labels,
+                                .glossary = glossary,
                                 .spool = spool,
                                 .rank = BB_UNKNOWN,
                                 .origin = BB_UNKNOWN,
@@ -86,15 +86,15 @@ void bb_trace_set_name(char name[BB_TRACE_NAME_SIZE], const char *text)
 static void count_span(struct bb_trace *trace, const struct bb_event *event)
 {
     struct bb_trace_thread *thread = bb_map_at(&trace->threads, event->place);
-    const struct bb_label *label = bb_labels_at(trace->labels, event->label);
+    const struct bb_term *term = bb_glossary_at(trace->glossary, event->term);
     thread->first = BB_MIN(thread->first, event->start);
     thread->last = BB_MAX(thread->last, event->end);
-    thread->spans += label->kind != BB_LABEL_WAIT;
-    thread->activity += label->kind == BB_LABEL_OPERATOR || label->kind == BB_LABEL_CALL;
-    thread->backward_operators += label->is_backward;
-    trace->kernel_launches += label->launches_kernel;
-    trace->has_stacks |= label->kind == BB_LABEL_FRAME || event->span.stack;
-    if (label->is_step) {
+    thread->spans += term->kind != BB_TERM_WAIT;
+    thread->activity += term->kind == BB_TERM_OPERATOR || term->kind == BB_TERM_CALL;
+    thread->backward_operators += term->is_backward;
+    trace->kernel_launches += term->launches_kernel;
+    trace->has_stacks |= term->kind == BB_TERM_FRAME || event->span.stack;
+    if (term->is_step) {
         thread->has_steps = true;
         thread->steps_start = BB_MIN(thread->steps_start, event->start);
         thread->steps_end = BB_MAX(thread->steps_end, event->end);
@@ -135,7 +135,7 @@ bool bb_trace_check(const struct bb_trace *trace, struct bb_error *err)
         return bb_fail(err, 0, "the times add up to more than 9 years, so some are wrong");
     if (trace->summed_bytes > LARGEST_TOTAL)
         return bb_fail(err, 0, "the sizes add up to more than 256 PiB, so some are wrong");
-    return bb_labels_check(trace->labels, err);
+    return bb_glossary_check(trace->glossary, err);
 }
 
 bool bb_trace_add(struct bb_trace *trace, const struct bb_event *event, struct bb_error *err)

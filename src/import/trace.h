@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "import/labels.h"
+#include "import/glossary.h"
 #include "import/spool.h"
 
 /* From a trace's first event to its last. Sums of longer times could overflow. */
@@ -60,7 +60,7 @@ struct bb_trace_counter {
 
 struct bb_trace {
     const char *path, *source;
-    struct bb_labels *labels;
+    struct bb_glossary *glossary;
     struct bb_spool *spool;
     struct bb_batch batch;
 
@@ -79,7 +79,7 @@ struct bb_trace {
 };
 
 /* The arguments must outlive the trace. */
-void bb_trace_init(struct bb_trace *trace, const char *path, struct bb_labels *labels,
+void bb_trace_init(struct bb_trace *trace, const char *path, struct bb_glossary *glossary,
                    struct bb_spool *spool);
 void bb_trace_deinit(struct bb_trace *trace);
 
@@ -107,5 +107,5 @@ bool bb_trace_has_work(const struct bb_trace *trace, uint32_t process, uint32_t 
 
 static inline struct bb_writer *bb_trace_writer(const struct bb_trace *trace)
 {
-    return trace->labels->catalog->writer;
+    return trace->glossary->catalog->writer;
 }

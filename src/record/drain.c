@@ -181,7 +181,7 @@ static void on_code(struct bb_process *process, const struct record *record)
 
 /* The label's stack is 0 if the record is malformed. */
 static struct bb_label label_stack(struct bb_process *process, const struct record *record,
-                                   const struct bb_wire_stack *stack, enum bb_moment moment,
+                                   const struct bb_wire_stack *stack, enum bb_posture posture,
                                    bool *is_whole)
 {
     size_t python_size = stack->python.count * sizeof(struct bb_py_frame);
@@ -194,7 +194,7 @@ static struct bb_label label_stack(struct bb_process *process, const struct reco
                                     .address = stack->native_address,
                                     .size = stack->native_size,
                                     .top = stack->native_top };
-    struct bb_frames frames = { moment, stack->python, (const void *)record->rest, &snapshot };
+    struct bb_frames frames = { posture, stack->python, (const void *)record->rest, &snapshot };
     return bb_interleave(process, &frames, is_whole);
 }
 
@@ -211,7 +211,7 @@ static void on_sample(struct bb_process *process, const struct record *record)
     bool is_whole = thread->is_in_call;
     struct bb_label label = { 0 };
     if (!thread->is_in_call && sample->stack.python.status != BB_PY_TORN)
-        label = label_stack(process, record, &sample->stack, BB_MOMENT_RUNNING, &is_whole);
+        label = label_stack(process, record, &sample->stack, BB_POSTURE_RUNNING, &is_whole);
     quality[BB_QUALITY_SAMPLES]++;
     quality[BB_QUALITY_INCOMPLETE_STACKS] += !is_whole;
     bb_growth_add_sample(process, thread, &sample->clocks, label.stack);
@@ -231,7 +231,7 @@ static void on_caller(struct bb_process *process, const struct record *record)
         thread->callers = bb_alloc(BB_CALLER_COUNT, sizeof *thread->callers);
     bool is_whole;
     thread->callers[caller->caller] =
-        label_stack(process, record, &caller->stack, BB_MOMENT_CALLING, &is_whole).stack;
+        label_stack(process, record, &caller->stack, BB_POSTURE_CALLING, &is_whole).stack;
 }
 
 static void on_cuda(struct bb_process *process, const struct record *record)

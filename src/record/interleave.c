@@ -51,7 +51,7 @@ static void meet(struct weaver *w, uint32_t known)
     if (!known)
         return;
     enum bb_known_scope scope = bb_known_row(known)->scope;
-    bool is_blocked = w->frames->moment == BB_MOMENT_BLOCKED;
+    bool is_blocked = w->frames->posture == BB_POSTURE_BLOCKED;
     if (scope == BB_KNOWN_ROOT)
         w->stack = w->root, w->known = 0;
     else if (scope == BB_KNOWN_FEEDER)
@@ -119,7 +119,7 @@ static void push_native(struct weaver *w, struct bb_site *site)
         return;
     w->last_owner = owner_of(w, site);
     /* A wait in os.read() or time.sleep() is simply that line's. */
-    bool is_mere_wait = site->owner == BB_OWNER_BUILTIN && w->frames->moment == BB_MOMENT_BLOCKED;
+    bool is_mere_wait = site->owner == BB_OWNER_BUILTIN && w->frames->posture == BB_POSTURE_BLOCKED;
     if (w->last_owner == BB_OWNER_INTERPRETER || is_mere_wait) {
         w->in_interpreter = true;
     } else if (site->owner != BB_OWNER_RUNTIME) {
@@ -188,7 +188,7 @@ static void interleave(struct weaver *w)
     const struct bb_native_stack *native = w->native;
     bool is_exiting = false;
     size_t natives = count_below_start(native, &is_exiting), pythons = frames->walk.count;
-    size_t last = frames->moment == BB_MOMENT_CALLING ? count_inside_cuda(native) : 0;
+    size_t last = frames->posture == BB_POSTURE_CALLING ? count_inside_cuda(native) : 0;
 
     bool is_bare = pythons == 0 && w->reads_python && natives > 0 &&
                    native->frames[natives - 1].site->owner == BB_OWNER_INTERPRETER;
@@ -207,7 +207,7 @@ static void interleave(struct weaver *w)
             push_python(w, &frames->python[pythons - 1]);
         bool is_cut = at == native->count && !native->is_whole;
         if (is_cut && pythons == 0 && frame->site->owner != BB_OWNER_INTERPRETER &&
-            frames->moment == BB_MOMENT_RUNNING)
+            frames->posture == BB_POSTURE_RUNNING)
             push_marker(w, BB_MARKER_MISSING);
         push_native(w, frame->site);
     }

@@ -3,14 +3,14 @@
 
 #include "record/recording.h"
 
-enum bb_moment {
-    BB_MOMENT_RUNNING,
-    BB_MOMENT_BLOCKED,
-    BB_MOMENT_CALLING, /* The GPU's API, whose own frames are left out. */
+enum bb_posture {
+    BB_POSTURE_RUNNING,
+    BB_POSTURE_BLOCKED,
+    BB_POSTURE_CALLING, /* The GPU's API, whose own frames are left out. */
 };
 
 struct bb_frames {
-    enum bb_moment moment;
+    enum bb_posture posture;
     struct bb_py_walk walk;
     const struct bb_py_frame *python;
     const struct bb_snapshot *snapshot; /* Its size is 0 if only Python's frames were taken. */

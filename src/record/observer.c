@@ -85,14 +85,14 @@ static struct bb_snapshot copy_native(struct bb_observer *observer, const struct
 }
 
 static struct bb_label label_stacks(struct bb_process *process, const struct bb_py_stack *python,
-                                    const struct bb_snapshot *snapshot, enum bb_moment moment,
+                                    const struct bb_snapshot *snapshot, enum bb_posture posture,
                                     bool *is_whole)
 {
     const struct bb_recording *recording = process->recording;
-    struct bb_frames frames = { moment, python->walk, python->frames, snapshot };
+    struct bb_frames frames = { posture, python->walk, python->frames, snapshot };
     struct bb_label label = bb_interleave(process, &frames, is_whole);
     if (recording->attached_pid && !label.is_known &&
-        bb_driver_waits(&recording->unwound, moment == BB_MOMENT_BLOCKED)) {
+        bb_driver_waits(&recording->unwound, posture == BB_POSTURE_BLOCKED)) {
         label.cause = BB_CAUSE_GPU;
         label.is_known = true;
     }
@@ -101,10 +101,10 @@ static struct bb_label label_stacks(struct bb_process *process, const struct bb_
 
 /* With the Python frames of the last walk. It always has a stack. */
 static struct bb_label label_walk(struct bb_observer *observer, struct bb_process *process,
-                                  const struct bb_snapshot *snapshot, enum bb_moment moment)
+                                  const struct bb_snapshot *snapshot, enum bb_posture posture)
 {
     bool is_whole;
-    struct bb_label label = label_stacks(process, &observer->python, snapshot, moment, &is_whole);
+    struct bb_label label = label_stacks(process, &observer->python, snapshot, posture, &is_whole);
     return label.stack ? label : bb_marker_label(observer->recording, BB_MARKER_NOT_SAMPLED);
 }
 
@@ -112,7 +112,7 @@ struct bb_label bb_observer_label(struct bb_process *process, const struct bb_py
                                   const struct bb_snapshot *snapshot, bool *is_whole)
 {
     bb_process_enter(process);
-    return label_stacks(process, python, snapshot, BB_MOMENT_RUNNING, is_whole);
+    return label_stacks(process, python, snapshot, BB_POSTURE_RUNNING, is_whole);
 }
 
 struct bb_label bb_observer_glimpse(struct bb_observer *observer, struct bb_process *process,
@@ -130,7 +130,7 @@ struct bb_label bb_observer_glimpse(struct bb_observer *observer, struct bb_proc
     struct bb_memory *memory = &observer->glance.memory;
     walk->collecting = bb_py_thread_collects(&image->python, memory, &thread->python);
     struct bb_label label =
-        label_walk(observer, process, &(struct bb_snapshot){ 0 }, BB_MOMENT_RUNNING);
+        label_walk(observer, process, &(struct bb_snapshot){ 0 }, BB_POSTURE_RUNNING);
     if (!label.is_known && !bb_py_thread_is_attached(&image->python, memory, &thread->python))
         label.cause = BB_CAUSE_NATIVE;
     return label;
@@ -150,7 +150,7 @@ static bool is_back_at(const struct bb_thread *thread, const struct bb_task_stat
 
 /* The Python frames that were just walked, if a second walk finds the same; else the stack is 0. */
 static struct bb_label confirm_python(struct bb_observer *observer, struct bb_process *process,
-                                      struct bb_thread *thread, enum bb_moment moment)
+                                      struct bb_thread *thread, enum bb_posture posture)
 {
     const struct bb_snapshot no_native = { 0 };
     size_t count = observer->python.walk.count;
@@ -160,7 +160,7 @@ static struct bb_label confirm_python(struct bb_observer *observer, struct bb_pr
     for (size_t i = 0; i < count && is_same; i++)
         is_same = observer->first_walk[i].code == observer->python.frames[i].code &&
                   observer->first_walk[i].offset == observer->python.frames[i].offset;
-    return is_same ? label_walk(observer, process, &no_native, moment) : (struct bb_label){ 0 };
+    return is_same ? label_walk(observer, process, &no_native, posture) : (struct bb_label){ 0 };
 }
 
 static void leave_sighting(struct bb_thread *thread, struct bb_label label,
@@ -192,8 +192,8 @@ static void sight_wait(struct bb_observer *observer, struct bb_process *process,
     struct bb_task_clocks after;
     bool held_still = bb_task_read_clocks(&thread->task, &after) && !has_run_since(thread, &after);
     struct bb_label label = held_still || is_back_at(thread, status)
-                                ? label_walk(observer, process, &snapshot, BB_MOMENT_BLOCKED)
-                                : confirm_python(observer, process, thread, BB_MOMENT_BLOCKED);
+                                ? label_walk(observer, process, &snapshot, BB_POSTURE_BLOCKED)
+                                : confirm_python(observer, process, thread, BB_POSTURE_BLOCKED);
     /* A busy event loop is back in its wait at once, having run any of its tasks meanwhile. */
     if (image->asyncio && bb_wait_is_epoll(status)) {
         if (held_still)
@@ -221,7 +221,7 @@ static struct bb_label label_unsampled(struct bb_observer *observer, struct bb_p
     if (thread->is_exiting)
         return thread->ledger.run;
     walk_python(observer, process, thread, (struct bb_py_vantage){ 0 });
-    struct bb_label label = confirm_python(observer, process, thread, BB_MOMENT_RUNNING);
+    struct bb_label label = confirm_python(observer, process, thread, BB_POSTURE_RUNNING);
     if (!label.is_known)
         label.cause = BB_CAUSE_NATIVE;
     return label.stack ? label : bb_marker_label(observer->recording, BB_MARKER_NOT_SAMPLED);
@@ -233,7 +233,7 @@ static void sight_woken(struct bb_observer *observer, struct bb_process *process
                         struct bb_thread *thread)
 {
     walk_python(observer, process, thread, (struct bb_py_vantage){ 0 });
-    struct bb_label label = confirm_python(observer, process, thread, BB_MOMENT_BLOCKED);
+    struct bb_label label = confirm_python(observer, process, thread, BB_POSTURE_BLOCKED);
     if (label.stack)
         leave_sighting(thread, label, (struct bb_awaited){ thread->ledger.missed_cause, 0 });
 }

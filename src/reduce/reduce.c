@@ -65,8 +65,8 @@ void bb_reducer_destroy(struct bb_reducer *reducer)
 
 void bb_reducer_limit_wall(struct bb_reducer *reducer, int64_t start, int64_t end)
 {
-    reducer->totals.wall_start = reducer->replay.lanes.wall_start = start;
-    reducer->totals.wall_end = reducer->replay.lanes.wall_end = end;
+    reducer->totals.wall_start = reducer->replay.schedule.wall_start = start;
+    reducer->totals.wall_end = reducer->replay.schedule.wall_end = end;
 }
 
 void bb_reducer_keep_latest(struct bb_reducer *reducer)
@@ -375,7 +375,7 @@ static void settle_stretch(struct bb_reducer *reducer, int64_t end, int64_t hori
 
     bb_vec_keep(track, &reducer->tracks, keep_track(reducer, *track));
     bb_jobs_forget(&reducer->jobs, end - LOOKAHEAD);
-    bb_lanes_forget(&reducer->replay.lanes, end - LOOKAHEAD);
+    bb_schedule_forget(&reducer->replay.schedule, end - LOOKAHEAD);
 }
 
 static void settle(struct bb_reducer *reducer, int64_t end, int64_t horizon, bool is_last)

@@ -35,12 +35,12 @@ struct player {
 void bb_replay_init(struct bb_replay *replay, const struct bb_catalog *catalog)
 {
     *replay = (struct bb_replay){ .links = BB_MAP_OF(struct link), .last_launch = INT64_MIN / 2 };
-    bb_lanes_init(&replay->lanes, catalog);
+    bb_schedule_init(&replay->schedule, catalog);
 }
 
 void bb_replay_deinit(struct bb_replay *replay)
 {
-    bb_lanes_deinit(&replay->lanes);
+    bb_schedule_deinit(&replay->schedule);
     bb_map_free(&replay->links);
 }
 
@@ -56,10 +56,10 @@ static void note_savings(struct bb_replay *replay)
     if (replay->is_past_wall)
         return;
     struct bb_moment end = replay->host;
-    bb_lanes_drain(&replay->lanes, &end);
+    bb_schedule_drain(&replay->schedule, &end);
     for (int change = 0; change < BB_CHANGE_COUNT; change++)
         replay->saved_ns[change] = end.real - end.changed[change];
-    replay->is_past_wall = end.real >= replay->lanes.wall_end;
+    replay->is_past_wall = end.real >= replay->schedule.wall_end;
 }
 
 static bool is_running_code(enum bb_cause cause)
@@ -92,8 +92,9 @@ static void play_host_until(struct player *player, int64_t time)
         const struct bb_span *span = &player->line->items[player->piece].span;
         int64_t ns = BB_MIN(span->segment.end, time) - BB_MAX(span->segment.start, host->real);
         /* After a trace's last event on the host, the run only waits for its devices. */
-        bool has_ended = !span->segment.stack && !span->awaited && replay->lanes.lanes.count > 0 &&
-                         span->segment.end >= replay->lanes.wall_end;
+        bool has_ended = !span->segment.stack && !span->awaited &&
+                         replay->schedule.queues.count > 0 &&
+                         span->segment.end >= replay->schedule.wall_end;
         for (int change = 0; change < BB_CHANGE_COUNT && has_ended; change++)
             host->changed[change] -= BB_MAX(ns, 0);
         if (ns > 0 && !has_ended)
@@ -107,8 +108,8 @@ static void play_host_until(struct player *player, int64_t time)
 static void play_until(struct player *player, int64_t time)
 {
     struct bb_replay *replay = player->replay;
-    if (time >= replay->lanes.wall_end && !replay->is_past_wall) {
-        play_host_until(player, replay->lanes.wall_end);
+    if (time >= replay->schedule.wall_end && !replay->is_past_wall) {
+        play_host_until(player, replay->schedule.wall_end);
         note_savings(replay);
     }
     play_host_until(player, time);
@@ -138,7 +139,7 @@ static void play_launch(struct player *player, struct bb_job *job)
     if (job->thread == replay->last_copy_thread)
         replay->last_copy_change = 0;
     struct bb_moment launch = host_at(*player, job->queued);
-    bb_lanes_run(&replay->lanes, player->jobs, job, &launch);
+    bb_schedule_run(&replay->schedule, player->jobs, job, &launch);
 }
 
 /* The change that would take this copy out of the host's way, as a bit; or 0. */
@@ -186,8 +187,9 @@ static void play_return(struct player *player, const struct bb_track *track,
     struct bb_replay *replay = player->replay;
     const struct bb_job *awaited =
         call->has_waited ? bb_jobs_awaited_by(player->jobs, track, call) : NULL;
-    const struct bb_moment *awaited_end = awaited ? bb_lanes_end_of(&replay->lanes, awaited) : NULL;
-    int64_t start = BB_MAX(call->start, replay->lanes.wall_start);
+    const struct bb_moment *awaited_end =
+        awaited ? bb_schedule_end_of(&replay->schedule, awaited) : NULL;
+    int64_t start = BB_MAX(call->start, replay->schedule.wall_start);
     int64_t woken = awaited_end ? BB_CLAMP(awaited_end->real, start, call->end) : start;
     const struct bb_job *own = bb_jobs_own(player->jobs, track, call);
     uint32_t exempt = exemptions(replay, track, call, own);
@@ -196,9 +198,10 @@ static void play_return(struct player *player, const struct bb_track *track,
         return;
 
     /* It returns as long after what it needs as it really did. */
-    struct bb_moment needed = call->kind == BB_CALL_SYNC
-                                  ? bb_lanes_needed_by(&replay->lanes, track->process, call, link)
-                                  : *awaited_end;
+    struct bb_moment needed =
+        call->kind == BB_CALL_SYNC
+            ? bb_schedule_needed_by(&replay->schedule, track->process, call, link)
+            : *awaited_end;
     if (awaited_end)
         bb_moment_await(&needed, awaited_end, 0);
     bb_moment_delay(&needed, call->end - BB_MAX(needed.real, woken));
@@ -217,7 +220,7 @@ static void play_call(struct player *player, const struct bb_track *track,
     struct link *link =
         bb_map_find(&replay->links, &(struct link_key){ track->process, call->correlation });
     if (link) {
-        bb_lanes_link(&replay->lanes, &link->link);
+        bb_schedule_link(&replay->schedule, &link->link);
         link->is_used = true;
     }
     if (!bb_call_may_wait(call->kind) && !call->has_waited)

@@ -5,11 +5,11 @@
  * bottleneck takes over. Whatever a change does not remove takes as long as it did. */
 #pragma once
 
-#include "reduce/lanes.h"
 #include "reduce/line.h"
+#include "reduce/schedule.h"
 
 struct bb_replay {
-    struct bb_lanes lanes;
+    struct bb_schedule schedule;
     struct bb_map links;
     struct bb_moment host;
     int64_t last_launch, work_since_launch; /* The second is the host's own. */

@@ -52,8 +52,8 @@ static bool check_order(void *context, struct bb_event *event, struct bb_error *
     assert_true(event->start >= last->start);
     if (playback->count++ && event->start == last->start)
         assert_true(event->end < last->end ||
-                    (event->end == last->end && event->label > last->label));
-    playback->sum += event->label;
+                    (event->end == last->end && event->term > last->term));
+    playback->sum += event->term;
     playback->last = *event;
     return true;
 }
@@ -67,9 +67,9 @@ TEST(the_spool_sorts_each_batch_outer_first_and_stably)
     uint64_t seed = 1;
     assert_true(bb_spool_init(&spool, &err));
     for (size_t i = 0; i < BB_COUNT(counts); i++) {
-        for (uint32_t label = 0; label < counts[i]; label++) {
+        for (uint32_t term = 0; term < counts[i]; term++) {
             int64_t start = draw(&seed, 10000), end = start + draw(&seed, 9);
-            bb_spool_add(&spool, &(struct bb_event){ .start = start, .end = end, .label = label });
+            bb_spool_add(&spool, &(struct bb_event){ .start = start, .end = end, .term = term });
         }
         assert_true(bb_spool_end_batch(&spool, &batches[i], &err));
     }
@@ -86,8 +86,8 @@ TEST(the_spool_sorts_each_batch_outer_first_and_stably)
 TEST(a_trace_has_a_billion_events_at_most)
 {
     struct bb_catalog catalog = { 0 };
-    struct bb_labels labels = { .catalog = &catalog };
-    struct bb_trace trace = { .labels = &labels, .event_count = 999999999, .link_count = 1 };
+    struct bb_glossary glossary = { .catalog = &catalog };
+    struct bb_trace trace = { .glossary = &glossary, .event_count = 999999999, .link_count = 1 };
     struct bb_error err;
     assert_true(bb_trace_check(&trace, &err));
     trace.link_count++;

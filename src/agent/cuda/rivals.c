@@ -34,7 +34,7 @@ struct rival_hook {
 
 static _Atomic bool is_taken;
 
-static void give_way(struct bb_hook *hook, struct bb_call *call)
+static void give_way(struct bb_hook *hook, struct bb_native_call *call)
 {
     int saved_errno = errno;
     enum effect effect = ((struct rival_hook *)hook)->effect;

@@ -99,13 +99,13 @@ static size_t part_size(enum type type)
 
 struct reader {
     const struct symbol *symbol;
-    const struct bb_call *call;
+    const struct bb_native_call *call;
     unsigned integers, floats; /* Taken so far. */
 };
 
 static uint64_t take(struct reader *reader)
 {
-    return bb_call_argument(reader->call, reader->integers++);
+    return bb_native_argument(reader->call, reader->integers++);
 }
 
 static double take_integer(struct reader *reader)
@@ -187,7 +187,8 @@ static uint64_t whole(double count)
     return count > 0 && count < 0x1p63 ? (uint64_t)(count + 0.5) : 0;
 }
 
-static struct bb_flop_count count_call(const struct routine *routine, const struct bb_call *call)
+static struct bb_flop_count count_call(const struct routine *routine,
+                                       const struct bb_native_call *call)
 {
     const struct symbol *symbol = &routine->symbol;
     struct reader reader = { symbol, call, .integers = routine->returns_in_memory };
@@ -203,16 +204,16 @@ static struct bb_flop_count count_call(const struct routine *routine, const stru
 
 /* Intel's and f2c's complex functions put their result where a hidden first argument points. The
  * name does not tell, but the length that gfortran has there never changes. */
-static void forward_complex_function(struct routine *routine, struct bb_call *call)
+static void forward_complex_function(struct routine *routine, struct bb_native_call *call)
 {
-    const volatile int32_t *first = (void *)bb_call_argument(call, 0);
+    const volatile int32_t *first = (void *)bb_native_argument(call, 0);
     int32_t before = *first;
     bb_call_forward(call, routine->hook.target);
     if (*first != before)
         routine->returns_in_memory = true;
 }
 
-static void run(struct bb_hook *hook, struct bb_call *call)
+static void run(struct bb_hook *hook, struct bb_native_call *call)
 {
     struct routine *routine = (struct routine *)hook;
     bool is_counted = bb_batch_begin(&routine->counted);

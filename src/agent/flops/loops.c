@@ -58,17 +58,17 @@ static bool is_among(const char *name, const char *names)
     return false;
 }
 
-static const ssize_t *sizes_of(const struct bb_call *call)
+static const ssize_t *sizes_of(const struct bb_native_call *call)
 {
     return (const ssize_t *)call->registers[1];
 }
 
-static const ssize_t *steps_of(const struct bb_call *call)
+static const ssize_t *steps_of(const struct bb_native_call *call)
 {
     return (const ssize_t *)call->registers[2];
 }
 
-static void forward(const struct bb_hook *hook, const struct bb_call *call)
+static void forward(const struct bb_hook *hook, const struct bb_native_call *call)
 {
     loop_function *function = (loop_function *)hook->target;
     function((char **)call->registers[0], sizes_of(call), steps_of(call),
@@ -87,7 +87,7 @@ static uint64_t bytes_per_element(const struct loop *loop, const ssize_t *steps,
     return bytes;
 }
 
-static void run_elementwise(struct bb_hook *hook, struct bb_call *call)
+static void run_elementwise(struct bb_hook *hook, struct bb_native_call *call)
 {
     const struct loop *loop = (struct loop *)hook;
     enum bb_task task = bb_batch_task();
@@ -101,7 +101,7 @@ static void run_elementwise(struct bb_hook *hook, struct bb_call *call)
 }
 
 /* For a ufunc whose elements are vectors or matrices. */
-static uint64_t core_bytes(const struct loop *loop, const struct bb_call *call)
+static uint64_t core_bytes(const struct loop *loop, const struct bb_native_call *call)
 {
     const struct bb_ufunc *ufunc = loop->ufunc;
     const ssize_t *sizes = sizes_of(call);
@@ -116,7 +116,7 @@ static uint64_t core_bytes(const struct loop *loop, const struct bb_call *call)
 }
 
 /* It may hand the work to BLAS, whose count then takes the batch over. */
-static void run_product(struct bb_hook *hook, struct bb_call *call)
+static void run_product(struct bb_hook *hook, struct bb_native_call *call)
 {
     const struct loop *loop = (struct loop *)hook;
     struct bb_flop_count done = { .flops = loop->flops, .bytes = core_bytes(loop, call) };
@@ -132,7 +132,7 @@ static void run_product(struct bb_hook *hook, struct bb_call *call)
 }
 
 /* Its work is LAPACK's, once for each matrix of a stack. */
-static void run_kernel(struct bb_hook *hook, struct bb_call *call)
+static void run_kernel(struct bb_hook *hook, struct bb_native_call *call)
 {
     enum bb_task before = bb_batch_switch(BB_TASK_KERNEL);
     forward(hook, call);
@@ -140,7 +140,7 @@ static void run_kernel(struct bb_hook *hook, struct bb_call *call)
 }
 
 /* The input is padded or cut to fit the output, of which a real transform gives only half. */
-static void run_transform(struct bb_hook *hook, struct bb_call *call)
+static void run_transform(struct bb_hook *hook, struct bb_native_call *call)
 {
     const struct loop *loop = (struct loop *)hook;
     const char *name = loop->routine.name;

@@ -40,7 +40,7 @@ struct entry {
 };
 
 /* No way of calling a built-in function has more than four arguments. */
-static void run_entry(struct bb_hook *hook, struct bb_call *call)
+static void run_entry(struct bb_hook *hook, struct bb_native_call *call)
 {
     uint64_t (*function)(uint64_t, uint64_t, uint64_t, uint64_t) = hook->target;
     const uint64_t *in = call->registers;

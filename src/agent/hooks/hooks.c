@@ -11,7 +11,7 @@
 static struct bb_hook *hooks[HOOK_COUNT];
 static _Atomic uint32_t published;
 
-__attribute__((used)) static void run_hook(uint32_t index, struct bb_call *call)
+__attribute__((used)) static void run_hook(uint32_t index, struct bb_native_call *call)
 {
     hooks[index]->run(hooks[index], call);
 }

@@ -8,7 +8,7 @@
 
 /* The first member of whatever else its `run` needs. */
 struct bb_hook {
-    void (*run)(struct bb_hook *hook, struct bb_call *call);
+    void (*run)(struct bb_hook *hook, struct bb_native_call *call);
     void *_Atomic target;
     void *_Atomic *unbound_slot; /* See bb_import. */
     void *stub;                  /* Set when it is published. */
@@ -26,4 +26,4 @@ bool bb_hook_is_published(const void *function);
 /* For after each call of the target: the loader writes over a slot that it had not bound. */
 void bb_hook_take_slot_back(struct bb_hook *hook);
 
-void bb_call_forward(struct bb_call *call, void *function);
+void bb_call_forward(struct bb_native_call *call, void *function);

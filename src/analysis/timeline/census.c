@@ -50,10 +50,11 @@ int64_t bb_census_long_ns(const struct bb_census *census, int64_t count)
 
 static int by_start(const void *a, const void *b)
 {
-    return BB_COMPARE(((const struct bb_span *)a)->from_ns, ((const struct bb_span *)b)->from_ns);
+    return BB_COMPARE(((const struct bb_interval *)a)->from_ns,
+                      ((const struct bb_interval *)b)->from_ns);
 }
 
-void bb_spans_join(bb_spans *spans)
+void bb_spans_join(bb_intervals *spans)
 {
     bb_vec_sort(spans, by_start);
     size_t count = 0;
@@ -67,7 +68,7 @@ void bb_spans_join(bb_spans *spans)
 }
 
 /* Grows a stretch from that slot until it has `count` events, a quarter of them before it. */
-static void add_stretch(bb_spans *stretches, const struct bb_census *census, int64_t slot,
+static void add_stretch(bb_intervals *stretches, const struct bb_census *census, int64_t slot,
                         int64_t count)
 {
     if (slot >= SLOTS)
@@ -80,8 +81,8 @@ static void add_stretch(bb_spans *stretches, const struct bb_census *census, int
     while (to > from && !census->slots[to - 1])
         to--;
     if (to > from)
-        bb_vec_push(stretches, (struct bb_span){ census->origin_ns + (from << census->shift),
-                                                 census->origin_ns + (to << census->shift) });
+        bb_vec_push(stretches, (struct bb_interval){ census->origin_ns + (from << census->shift),
+                                                     census->origin_ns + (to << census->shift) });
 }
 
 /* The slot in which the event starts that has so many before it. */
@@ -95,7 +96,7 @@ static int64_t slot_after(const struct bb_census *census, int64_t count)
 
 /* Puts the slowest steps that have events in `slowest`, and returns where a typical one starts. */
 static int64_t find_steps(const struct bb_census *census, const struct bb_analysis *analysis,
-                          struct bb_span slowest[SLOWEST_STEPS])
+                          struct bb_interval slowest[SLOWEST_STEPS])
 {
     const struct bb_profile *profile = &analysis->profile;
     int64_t middle = slot_after(census, census->count / 2);
@@ -110,10 +111,10 @@ static int64_t find_steps(const struct bb_census *census, const struct bb_analys
             typical = typical < 0 || slot <= middle ? slot : typical;
             continue;
         }
-        struct bb_span span = { start_ns, start_ns + step->ns };
-        for (struct bb_span *at = slowest; at < slowest + SLOWEST_STEPS; at++)
+        struct bb_interval span = { start_ns, start_ns + step->ns };
+        for (struct bb_interval *at = slowest; at < slowest + SLOWEST_STEPS; at++)
             if (span.to_ns - span.from_ns > at->to_ns - at->from_ns) {
-                struct bb_span displaced = *at;
+                struct bb_interval displaced = *at;
                 *at = span;
                 span = displaced;
             }
@@ -121,11 +122,11 @@ static int64_t find_steps(const struct bb_census *census, const struct bb_analys
     return typical < 0 ? middle : typical;
 }
 
-bb_spans bb_census_stretches(const struct bb_census *census, const struct bb_analysis *analysis,
-                             int64_t count)
+bb_intervals bb_census_stretches(const struct bb_census *census, const struct bb_analysis *analysis,
+                                 int64_t count)
 {
-    bb_spans stretches = { 0 };
-    struct bb_span slowest[SLOWEST_STEPS] = { 0 };
+    bb_intervals stretches = { 0 };
+    struct bb_interval slowest[SLOWEST_STEPS] = { 0 };
     int64_t rest = count - count / 3;
     add_stretch(&stretches, census, find_steps(census, analysis, slowest), count / 3);
     for (int at = 0; at < SLOWEST_STEPS && slowest[at].to_ns > slowest[at].from_ns; at++) {

@@ -185,7 +185,7 @@ static void join_launches(struct keeper *keeper, enum bb_lane_kind kind)
         }
 }
 
-static int64_t interval_ns(const struct bb_span *span, size_t lanes)
+static int64_t interval_ns(const struct bb_interval *span, size_t lanes)
 {
     int64_t count = BB_MIN(INTERVALS / (int64_t)BB_MAX(lanes, 1), MOST_INTERVALS_OF_A_LANE);
     return (span->to_ns - span->from_ns) / count + 1;

@@ -24,7 +24,7 @@ struct bb_census {
     uint32_t *slots;
     int64_t by_length[64 * 8];
     int64_t count;
-    struct bb_span span; /* Of them all, if there is any. */
+    struct bb_interval span; /* Of them all, if there is any. */
 };
 
 struct bb_census bb_census_begin(int64_t origin_ns);
@@ -36,11 +36,11 @@ int64_t bb_census_long_ns(const struct bb_census *census, int64_t count);
 
 /* Stretches in which at most `count` events start: around a typical step, at the slowest ones, and
  * spread over the rest. They are in order and apart. The caller frees them. */
-bb_spans bb_census_stretches(const struct bb_census *census, const struct bb_analysis *analysis,
-                             int64_t count);
+bb_intervals bb_census_stretches(const struct bb_census *census, const struct bb_analysis *analysis,
+                                 int64_t count);
 
 /* Sorts them, and joins those that touch. */
-void bb_spans_join(bb_spans *spans);
+void bb_spans_join(bb_intervals *spans);
 
 /* Sees an event, aligned and with its cause, in its lane. */
 typedef void bb_lane_visitor(void *context, struct bb_lane *lane, const struct bb_event_row *event);

@@ -58,16 +58,16 @@ static void count_event(void *census, struct bb_lane *lane, const struct bb_even
     bb_census_add(census, event->start_ns, event->ns);
 }
 
-static void widen(struct bb_span *range, struct bb_span other)
+static void widen(struct bb_interval *range, struct bb_interval other)
 {
     range->from_ns = BB_MIN(range->from_ns, other.from_ns);
     range->to_ns = BB_MAX(range->to_ns, other.to_ns);
 }
 
-static struct bb_span wall_of(const struct bb_run_row *run)
+static struct bb_interval wall_of(const struct bb_run_row *run)
 {
     int64_t from_ns = run->offset_ns + run->start_ns;
-    return (struct bb_span){ from_ns, from_ns + run->wall_ns };
+    return (struct bb_interval){ from_ns, from_ns + run->wall_ns };
 }
 
 static void take_gap(void *context, const void *row)
@@ -77,7 +77,7 @@ static void take_gap(void *context, const void *row)
     int64_t offset_ns = source->analysis->profile.runs.items[gap->run].offset_ns;
     if (source->index.has_run[gap->run])
         bb_vec_push(&source->timeline->holes,
-                    (struct bb_span){ gap->start_ns + offset_ns, gap->end_ns + offset_ns });
+                    (struct bb_interval){ gap->start_ns + offset_ns, gap->end_ns + offset_ns });
 }
 
 struct checkpoints {
@@ -99,7 +99,7 @@ static void take_checkpoint(void *context, const void *cells)
         return;
     }
     int64_t time_ns = row->time_ns + bb_process_offset(profile, process);
-    widen(&timeline->range, (struct bb_span){ time_ns, time_ns });
+    widen(&timeline->range, (struct bb_interval){ time_ns, time_ns });
     struct bb_lane_item item = {
         .event = { .start_ns = time_ns, .stack = row->stack, .cause = BB_NO_CAUSE },
         .text = bb_text_printable(*row->text ? row->text : row->kind, CHECKPOINT_COLUMNS),

@@ -10,11 +10,11 @@
 #include "analysis/analysis.h"
 #include "profile/details.h"
 
-struct bb_span {
+struct bb_interval {
     int64_t from_ns, to_ns;
 };
 
-typedef BB_VEC(struct bb_span) bb_spans;
+typedef BB_VEC(struct bb_interval) bb_intervals;
 
 /* In the order in which a process shows them. */
 enum bb_lane_kind {
@@ -66,15 +66,15 @@ struct bb_curve {
 };
 
 struct bb_timeline {
-    struct bb_span range;
+    struct bb_interval range;
     bb_id main_thread;            /* It marks the steps, or has most of the critical path. */
     BB_VEC(struct bb_lane) lanes; /* By rank, process and kind. None is empty. */
     BB_VEC(struct bb_blend) blends;
     BB_VEC(struct bb_curve) curves;
 
     int64_t event_count, kept_count; /* Of the lanes of threads, calls and streams. */
-    bb_spans stretches;              /* Where all is kept, in order. Empty if nothing is blended. */
-    bb_spans holes;                  /* Where the profile itself has no events. */
+    bb_intervals stretches;          /* Where all is kept, in order. Empty if nothing is blended. */
+    bb_intervals holes;              /* Where the profile itself has no events. */
     struct {
         int64_t runs, threads, streams, checkpoints;
         int64_t stacks; /* These were cut back to a caller. */

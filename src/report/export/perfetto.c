@@ -68,7 +68,7 @@ static void define_devices(struct bb_perfetto *perfetto)
     }
 }
 
-bb_track bb_perfetto_side_track(struct bb_perfetto *perfetto, bb_id thread, const char *what)
+bb_track_uuid bb_perfetto_side_track(struct bb_perfetto *perfetto, bb_id thread, const char *what)
 {
     BB_AUTO_FREE char *label = bb_label_thread(perfetto->profile, thread);
     BB_AUTO_FREE char *name = bb_format("%s of %s", what, label);
@@ -109,7 +109,7 @@ static void put_steps(struct bb_perfetto *perfetto)
 
 struct marks {
     struct bb_perfetto *perfetto;
-    bb_track *checkpoints, *gaps; /* By process, and by recording. */
+    bb_track_uuid *checkpoints, *gaps; /* By process, and by recording. */
 };
 
 static void put_instant(void *context, const void *row)
@@ -136,7 +136,7 @@ static void put_gap(void *context, const void *row)
     const struct marks *marks = context;
     const struct bb_gap_row *gap = row;
     struct bb_tracks *tracks = &marks->perfetto->tracks;
-    bb_track *track = &marks->gaps[gap->run];
+    bb_track_uuid *track = &marks->gaps[gap->run];
     *track = *track ? *track : bb_track_named(tracks, 0, "Without events");
     int64_t shift = bb_perfetto_shift(marks->perfetto, gap->run);
     bb_event_slice(tracks, *track, gap->start_ns + shift);
@@ -148,8 +148,9 @@ static void put_gap(void *context, const void *row)
 static bool put_marks(struct bb_perfetto *perfetto, struct bb_error *err)
 {
     const struct bb_profile *profile = perfetto->profile;
-    BB_AUTO_FREE bb_track *checkpoints = bb_alloc(profile->processes.count, sizeof(bb_track));
-    BB_AUTO_FREE bb_track *gaps = bb_alloc(profile->runs.count, sizeof(bb_track));
+    BB_AUTO_FREE bb_track_uuid *checkpoints =
+        bb_alloc(profile->processes.count, sizeof(bb_track_uuid));
+    BB_AUTO_FREE bb_track_uuid *gaps = bb_alloc(profile->runs.count, sizeof(bb_track_uuid));
     struct marks marks = { perfetto, checkpoints, gaps };
     return bb_details_visit(profile, BB_DETAIL_INSTANTS, put_instant, &marks, err) &&
            bb_details_visit_gaps(profile, put_gap, &marks, err);
@@ -158,9 +159,10 @@ static bool put_marks(struct bb_perfetto *perfetto, struct bb_error *err)
 bool bb_perfetto_write(const struct bb_export *export, struct bb_error *err)
 {
     const struct bb_profile *profile = &export->analysis->profile;
-    BB_AUTO_FREE bb_track *processes = bb_alloc(profile->processes.count, sizeof(bb_track));
-    BB_AUTO_FREE bb_track *threads = bb_alloc(profile->threads.count, sizeof(bb_track));
-    BB_AUTO_FREE bb_track *devices = bb_alloc(profile->devices.count, sizeof(bb_track));
+    BB_AUTO_FREE bb_track_uuid *processes =
+        bb_alloc(profile->processes.count, sizeof(bb_track_uuid));
+    BB_AUTO_FREE bb_track_uuid *threads = bb_alloc(profile->threads.count, sizeof(bb_track_uuid));
+    BB_AUTO_FREE bb_track_uuid *devices = bb_alloc(profile->devices.count, sizeof(bb_track_uuid));
     struct bb_perfetto perfetto = { .tracks = bb_tracks_open(export->out, profile),
                                     .analysis = export->analysis,
                                     .profile = profile,

@@ -11,7 +11,7 @@ struct bb_perfetto {
     const struct bb_analysis *analysis;
     const struct bb_profile *profile;
     int64_t origin_ns; /* The earliest recording's offset. */
-    bb_track *processes, *threads, *devices;
+    bb_track_uuid *processes, *threads, *devices;
 };
 
 /* What to add to a recording's times. */
@@ -21,7 +21,7 @@ static inline int64_t bb_perfetto_shift(const struct bb_perfetto *perfetto, bb_i
 }
 
 /* A new track below a thread's, whose name also says which thread that is. */
-bb_track bb_perfetto_side_track(struct bb_perfetto *perfetto, bb_id thread, const char *what);
+bb_track_uuid bb_perfetto_side_track(struct bb_perfetto *perfetto, bb_id thread, const char *what);
 
 /* Gives the event that is being written the line to which the stack is put down. */
 void bb_perfetto_put_site(struct bb_perfetto *perfetto, bb_id stack);

@@ -9,13 +9,13 @@ struct counter {
     struct counter_key {
         bb_id metric, run, process, device;
     } key;
-    bb_track track;
+    bb_track_uuid track;
 };
 
 struct writer {
     struct bb_perfetto *perfetto;
     struct bb_map counters;
-    bb_track *wholes; /* By recording: for what belongs to no process or device. */
+    bb_track_uuid *wholes; /* By recording: for what belongs to no process or device. */
 };
 
 static const char *unit_of(const struct bb_metric_row *metric)
@@ -24,7 +24,7 @@ static const char *unit_of(const struct bb_metric_row *metric)
     return resource < BB_RESOURCE_COUNT ? bb_resource_level_unit(resource) : metric->unit;
 }
 
-static bb_track parent_of(struct writer *writer, const struct bb_series_row *reading)
+static bb_track_uuid parent_of(struct writer *writer, const struct bb_series_row *reading)
 {
     struct bb_perfetto *perfetto = writer->perfetto;
     const struct bb_profile *profile = perfetto->profile;
@@ -59,7 +59,7 @@ static void put_reading(void *context, const void *row)
 bool bb_perfetto_put_counters(struct bb_perfetto *perfetto, struct bb_error *err)
 {
     const struct bb_profile *profile = perfetto->profile;
-    BB_AUTO_FREE bb_track *wholes = bb_alloc(profile->runs.count, sizeof *wholes);
+    BB_AUTO_FREE bb_track_uuid *wholes = bb_alloc(profile->runs.count, sizeof *wholes);
     struct writer writer = { perfetto, BB_MAP_OF(struct counter), wholes };
     bool is_read =
         bb_details_visit(profile, BB_DETAIL_RESOURCE_LEVELS, put_reading, &writer, err) &&

@@ -7,7 +7,7 @@ typedef BB_VEC(bb_id) stack_list;
 /* What is open on one thread. */
 struct open_slices {
     stack_list calls; /* From the outside in. */
-    bb_track cause_track;
+    bb_track_uuid cause_track;
     bool has_cause;
     int64_t cause;
     bb_id site;

@@ -76,7 +76,7 @@ void bb_tracks_close(struct bb_tracks *tracks)
     bb_map_free(&tracks->known);
 }
 
-static size_t begin_track(struct bb_tracks *tracks, bb_track parent, const char *name)
+static size_t begin_track(struct bb_tracks *tracks, bb_track_uuid parent, const char *name)
 {
     begin_packet(tracks);
     size_t start = bb_proto_begin(&tracks->bytes, PACKET_TRACK);
@@ -88,14 +88,14 @@ static size_t begin_track(struct bb_tracks *tracks, bb_track parent, const char 
     return start;
 }
 
-static bb_track end_track(struct bb_tracks *tracks, size_t start)
+static bb_track_uuid end_track(struct bb_tracks *tracks, size_t start)
 {
     bb_proto_end(&tracks->bytes, start);
     end_packet(tracks);
     return tracks->last;
 }
 
-bb_track bb_track_of_process(struct bb_tracks *tracks, int64_t pid, const char *name)
+bb_track_uuid bb_track_of_process(struct bb_tracks *tracks, int64_t pid, const char *name)
 {
     size_t track = begin_track(tracks, 0, NULL);
     size_t process = bb_proto_begin(&tracks->bytes, TRACK_PROCESS);
@@ -105,7 +105,8 @@ bb_track bb_track_of_process(struct bb_tracks *tracks, int64_t pid, const char *
     return end_track(tracks, track);
 }
 
-bb_track bb_track_of_thread(struct bb_tracks *tracks, int64_t pid, int64_t tid, const char *name)
+bb_track_uuid bb_track_of_thread(struct bb_tracks *tracks, int64_t pid, int64_t tid,
+                                 const char *name)
 {
     size_t track = begin_track(tracks, 0, NULL);
     size_t thread = bb_proto_begin(&tracks->bytes, TRACK_THREAD);
@@ -116,13 +117,13 @@ bb_track bb_track_of_thread(struct bb_tracks *tracks, int64_t pid, int64_t tid, 
     return end_track(tracks, track);
 }
 
-bb_track bb_track_named(struct bb_tracks *tracks, bb_track parent, const char *name)
+bb_track_uuid bb_track_named(struct bb_tracks *tracks, bb_track_uuid parent, const char *name)
 {
     return end_track(tracks, begin_track(tracks, parent, name));
 }
 
-bb_track bb_track_of_counter(struct bb_tracks *tracks, bb_track parent, const char *name,
-                             const char *unit)
+bb_track_uuid bb_track_of_counter(struct bb_tracks *tracks, bb_track_uuid parent, const char *name,
+                                  const char *unit)
 {
     size_t track = begin_track(tracks, parent, name);
     size_t counter = bb_proto_begin(&tracks->bytes, TRACK_COUNTER);
@@ -134,7 +135,7 @@ bb_track bb_track_of_counter(struct bb_tracks *tracks, bb_track parent, const ch
     return end_track(tracks, track);
 }
 
-static void begin_event(struct bb_tracks *tracks, bb_track track, int64_t time_ns,
+static void begin_event(struct bb_tracks *tracks, bb_track_uuid track, int64_t time_ns,
                         enum event_type type)
 {
     begin_packet(tracks);
@@ -159,25 +160,25 @@ void bb_event_finish(struct bb_tracks *tracks)
     end_packet(tracks);
 }
 
-void bb_track_end_slice(struct bb_tracks *tracks, bb_track track, int64_t time_ns)
+void bb_track_end_slice(struct bb_tracks *tracks, bb_track_uuid track, int64_t time_ns)
 {
     begin_event(tracks, track, time_ns, SLICE_END);
     bb_event_finish(tracks);
 }
 
-void bb_track_count(struct bb_tracks *tracks, bb_track track, int64_t time_ns, double value)
+void bb_track_count(struct bb_tracks *tracks, bb_track_uuid track, int64_t time_ns, double value)
 {
     begin_event(tracks, track, time_ns, COUNTER);
     bb_proto_double(&tracks->bytes, EVENT_VALUE, value);
     bb_event_finish(tracks);
 }
 
-void bb_event_slice(struct bb_tracks *tracks, bb_track track, int64_t time_ns)
+void bb_event_slice(struct bb_tracks *tracks, bb_track_uuid track, int64_t time_ns)
 {
     begin_event(tracks, track, time_ns, SLICE_BEGIN);
 }
 
-void bb_event_instant(struct bb_tracks *tracks, bb_track track, int64_t time_ns)
+void bb_event_instant(struct bb_tracks *tracks, bb_track_uuid track, int64_t time_ns)
 {
     begin_event(tracks, track, time_ns, INSTANT);
 }

@@ -199,7 +199,7 @@ static void write_curve(const struct bb_json *json, const struct bb_curve *curve
     bb_json_end_object(json);
 }
 
-static void write_span(const struct bb_json *json, const char *key, struct bb_span span)
+static void write_span(const struct bb_json *json, const char *key, struct bb_interval span)
 {
     bb_json_object(json, key);
     bb_json_integer(json, "from", span.from_ns);
@@ -207,7 +207,7 @@ static void write_span(const struct bb_json *json, const char *key, struct bb_sp
     bb_json_end_object(json);
 }
 
-static void write_spans(const struct bb_json *json, const char *key, const bb_spans *spans)
+static void write_spans(const struct bb_json *json, const char *key, const bb_intervals *spans)
 {
     bb_json_list(json, key);
     bb_each(span, spans)

@@ -1,4 +1,4 @@
-#include "reduce/lanes.h"
+#include "reduce/schedule.h"
 
 /* Between two kernels that are both queued. */
 #define BACK_TO_BACK BB_US
@@ -14,7 +14,7 @@ struct finished {
     struct bb_moment end;
 };
 
-struct lane {
+struct queue {
     uint32_t key; /* The stream. */
     uint32_t process, device;
     enum bb_stream_kind kind;
@@ -31,31 +31,31 @@ struct marker {
     struct bb_moment moment;
 };
 
-void bb_lanes_init(struct bb_lanes *lanes, const struct bb_catalog *catalog)
+void bb_schedule_init(struct bb_schedule *schedule, const struct bb_catalog *catalog)
 {
-    *lanes = (struct bb_lanes){ .catalog = catalog,
-                                .wall_end = INT64_MAX,
-                                .lanes = BB_MAP_OF(struct lane),
-                                .events = BB_MAP_OF(struct marker),
-                                .copy_engines = BB_MAP_OF(struct marker) };
+    *schedule = (struct bb_schedule){ .catalog = catalog,
+                                      .wall_end = INT64_MAX,
+                                      .queues = BB_MAP_OF(struct queue),
+                                      .events = BB_MAP_OF(struct marker),
+                                      .copy_engines = BB_MAP_OF(struct marker) };
 }
 
-void bb_lanes_deinit(struct bb_lanes *lanes)
+void bb_schedule_deinit(struct bb_schedule *schedule)
 {
-    bb_map_each(struct lane, lane, &lanes->lanes)
-        bb_vec_free(&lane->history);
-    bb_map_free(&lanes->lanes);
-    bb_map_free(&lanes->events);
-    bb_map_free(&lanes->copy_engines);
+    bb_map_each(struct queue, queue, &schedule->queues)
+        bb_vec_free(&queue->history);
+    bb_map_free(&schedule->queues);
+    bb_map_free(&schedule->events);
+    bb_map_free(&schedule->copy_engines);
 }
 
-static struct lane *lane_of(struct bb_lanes *lanes, uint32_t stream)
+static struct queue *queue_of(struct bb_schedule *schedule, uint32_t stream)
 {
     bool added;
-    struct lane *lane = bb_map_put(&lanes->lanes, &stream, &added);
+    struct queue *queue = bb_map_put(&schedule->queues, &stream, &added);
     if (added)
-        lane->free = lane->awaited = bb_moment_at(LONG_AGO);
-    return lane;
+        queue->free = queue->awaited = bb_moment_at(LONG_AGO);
+    return queue;
 }
 
 static struct bb_moment *marker_in(struct bb_map *markers, uint32_t owner, uint32_t number)
@@ -68,28 +68,30 @@ static struct bb_moment *marker_in(struct bb_map *markers, uint32_t owner, uint3
 }
 
 /* The legacy default stream waits for every blocking stream of its context, and they for it. */
-static struct bb_moment default_stream_order(const struct bb_lanes *lanes, const struct lane *lane)
+static struct bb_moment default_stream_order(const struct bb_schedule *schedule,
+                                             const struct queue *queue)
 {
     struct bb_moment moment = bb_moment_at(LONG_AGO);
-    if (lane->kind != BB_STREAM_DEFAULT && lane->kind != BB_STREAM_BLOCKING)
+    if (queue->kind != BB_STREAM_DEFAULT && queue->kind != BB_STREAM_BLOCKING)
         return moment;
     enum bb_stream_kind ordered =
-        lane->kind == BB_STREAM_DEFAULT ? BB_STREAM_BLOCKING : BB_STREAM_DEFAULT;
-    bb_map_each(const struct lane, other, &lanes->lanes)
-        if (other->kind == ordered && other->process == lane->process &&
-            other->device == lane->device)
+        queue->kind == BB_STREAM_DEFAULT ? BB_STREAM_BLOCKING : BB_STREAM_DEFAULT;
+    bb_map_each(const struct queue, other, &schedule->queues)
+        if (other->kind == ordered && other->process == queue->process &&
+            other->device == queue->device)
             bb_moment_await(&moment, &other->free, 0);
     return moment;
 }
 
-const struct bb_moment *bb_lanes_end_of(const struct bb_lanes *lanes, const struct bb_job *job)
+const struct bb_moment *bb_schedule_end_of(const struct bb_schedule *schedule,
+                                           const struct bb_job *job)
 {
-    const struct lane *lane =
-        job->is_replayed ? bb_map_find(&lanes->lanes, &job->work.stream) : NULL;
-    if (!lane)
+    const struct queue *queue =
+        job->is_replayed ? bb_map_find(&schedule->queues, &job->work.stream) : NULL;
+    if (!queue)
         return NULL;
-    size_t at = bb_vec_search(each, &lane->history, each->end.real >= job->work.end);
-    return at < lane->history.count ? &lane->history.items[at].end : NULL;
+    size_t at = bb_vec_search(each, &queue->history, each->end.real >= job->work.end);
+    return at < queue->history.count ? &queue->history.items[at].end : NULL;
 }
 
 bool bb_work_is_small_copy(const struct bb_work *work)
@@ -117,30 +119,30 @@ static struct bb_moment start_of(const struct bb_job *job, const struct bb_momen
     return start;
 }
 
-static int64_t inside_wall(const struct bb_lanes *lanes, int64_t start, int64_t end)
+static int64_t inside_wall(const struct bb_schedule *schedule, int64_t start, int64_t end)
 {
-    int64_t ns = BB_MIN(end, lanes->wall_end) - BB_MAX(start, lanes->wall_start);
+    int64_t ns = BB_MIN(end, schedule->wall_end) - BB_MAX(start, schedule->wall_start);
     return BB_MAX(ns, 0);
 }
 
-static struct bb_moment end_of(struct bb_lanes *lanes, const struct bb_job *job,
+static struct bb_moment end_of(struct bb_schedule *schedule, const struct bb_job *job,
                                const struct bb_moment *start, int64_t ready)
 {
     const struct bb_work *work = &job->work;
     struct bb_moment end = *start;
     bb_moment_delay(&end, work->end - work->start);
     /* As on the critical path, a gap before work that was queued counts with that work. */
-    int64_t ns = inside_wall(lanes, work->start, work->end);
-    int64_t with_gap = inside_wall(lanes, BB_MIN(ready, work->start), work->end);
+    int64_t ns = inside_wall(schedule, work->start, work->end);
+    int64_t with_gap = inside_wall(schedule, BB_MIN(ready, work->start), work->end);
     end.changed[bb_job_cause(job)] -= with_gap;
     if (bb_work_is_small_copy(work))
         end.changed[BB_CHANGE_NO_SMALL_COPIES] -= with_gap;
-    if (bb_catalog_is_plain_fp32_product(lanes->catalog, work->operation))
+    if (bb_catalog_is_plain_fp32_product(schedule->catalog, work->operation))
         end.changed[BB_CHANGE_TENSOR_CORES] -= ns - ns / BB_TENSOR_CORE_GAIN;
     if (bb_work_is_pageable(work) && work->bytes >= BB_SMALL_COPY_BYTES) {
         /* It leaves its stream, but each direction still carries one copy at a time. */
         struct bb_moment *engine =
-            marker_in(&lanes->copy_engines, work->device, work->destination == BB_MEMORY_DEVICE);
+            marker_in(&schedule->copy_engines, work->device, work->destination == BB_MEMORY_DEVICE);
         int64_t *engine_free = &engine->changed[BB_CHANGE_PINNED_COPIES];
         end.changed[BB_CHANGE_PINNED_COPIES] -= with_gap;
         *engine_free = BB_MAX(*engine_free, end.changed[BB_CHANGE_PINNED_COPIES]) + ns;
@@ -155,16 +157,16 @@ static int64_t time_held(int64_t until, const struct bb_job *job, int64_t otherw
     return BB_MAX(ns, 0);
 }
 
-void bb_lanes_run(struct bb_lanes *lanes, const struct bb_jobs *jobs, struct bb_job *job,
-                  const struct bb_moment *launch)
+void bb_schedule_run(struct bb_schedule *schedule, const struct bb_jobs *jobs, struct bb_job *job,
+                     const struct bb_moment *launch)
 {
     const struct bb_work *work = &job->work;
-    struct lane *lane = lane_of(lanes, work->stream);
-    lane->process = work->process;
-    lane->device = work->device;
-    lane->kind = work->stream_kind;
-    struct bb_moment by_default = default_stream_order(lanes, lane), by_event = lane->awaited;
-    int64_t own = job->thread ? BB_MAX(launch->real, lane->free.real) : work->start;
+    struct queue *queue = queue_of(schedule, work->stream);
+    queue->process = work->process;
+    queue->device = work->device;
+    queue->kind = work->stream_kind;
+    struct bb_moment by_default = default_stream_order(schedule, queue), by_event = queue->awaited;
+    int64_t own = job->thread ? BB_MAX(launch->real, queue->free.real) : work->start;
     job->held_by_default_ns = time_held(by_default.real, job, own);
     job->held_by_event_ns = time_held(by_event.real, job, BB_MAX(own, by_default.real));
 
@@ -172,7 +174,7 @@ void bb_lanes_run(struct bb_lanes *lanes, const struct bb_jobs *jobs, struct bb_
     int64_t explained = own + job->held_by_default_ns + job->held_by_event_ns;
     const struct bb_job *before =
         work->start - explained > BB_LAUNCH_LATENCY ? bb_jobs_before(jobs, job) : NULL;
-    const struct bb_moment *inferred = before ? bb_lanes_end_of(lanes, before) : NULL;
+    const struct bb_moment *inferred = before ? bb_schedule_end_of(schedule, before) : NULL;
     if (inferred && inferred->real > explained) {
         bb_moment_await(&by_event, inferred, 0);
         /* Copies in one direction also queue for their engine, which is no event. */
@@ -183,54 +185,54 @@ void bb_lanes_run(struct bb_lanes *lanes, const struct bb_jobs *jobs, struct bb_
     if (job->held_by_default_ns + job->held_by_event_ns > 0)
         job->held_until = BB_MAX(by_default.real, by_event.real);
 
-    struct bb_moment ready = lane->free;
+    struct bb_moment ready = queue->free;
     bb_moment_await(&ready, &by_event, 0);
     bb_moment_await(&ready, &by_default, 1U << BB_CHANGE_NO_DEFAULT_STREAM);
     struct bb_moment start = start_of(job, launch, &ready);
-    struct bb_moment end = end_of(lanes, job, &start, BB_MAX(ready.real, launch->real));
-    bb_moment_await(&lane->free, &end, 0);
-    bb_vec_push(&lane->history, (struct finished){ job->called, lane->free });
+    struct bb_moment end = end_of(schedule, job, &start, BB_MAX(ready.real, launch->real));
+    bb_moment_await(&queue->free, &end, 0);
+    bb_vec_push(&queue->history, (struct finished){ job->called, queue->free });
     job->is_replayed = true;
 }
 
-void bb_lanes_link(struct bb_lanes *lanes, const struct bb_link *link)
+void bb_schedule_link(struct bb_schedule *schedule, const struct bb_link *link)
 {
     if (link->kind != BB_LINK_RECORD && link->kind != BB_LINK_STREAM_WAIT)
         return;
-    struct lane *lane = lane_of(lanes, link->stream);
-    struct bb_moment *event = marker_in(&lanes->events, link->process, link->event);
+    struct queue *queue = queue_of(schedule, link->stream);
+    struct bb_moment *event = marker_in(&schedule->events, link->process, link->event);
     if (link->kind == BB_LINK_STREAM_WAIT) {
-        bb_moment_await(&lane->awaited, event, 0);
+        bb_moment_await(&queue->awaited, event, 0);
     } else {
-        *event = lane->free;
-        bb_moment_await(event, &lane->awaited, 0);
+        *event = queue->free;
+        bb_moment_await(event, &queue->awaited, 0);
     }
 }
 
-/* The end of the lane's last job from before the call, if that had come when the call returned. */
-static const struct bb_moment *emptied_by(const struct lane *lane, const struct bb_call *call)
+/* The end of the queue's last job from before the call, if that had come when the call returned. */
+static const struct bb_moment *emptied_by(const struct queue *queue, const struct bb_call *call)
 {
-    size_t at = lane->history.count;
-    while (at > 0 && lane->history.items[at - 1].called >= call->start)
+    size_t at = queue->history.count;
+    while (at > 0 && queue->history.items[at - 1].called >= call->start)
         at--;
-    const struct bb_moment *end = at ? &lane->history.items[at - 1].end : NULL;
+    const struct bb_moment *end = at ? &queue->history.items[at - 1].end : NULL;
     return end && end->real <= call->end ? end : NULL;
 }
 
-struct bb_moment bb_lanes_needed_by(const struct bb_lanes *lanes, uint32_t process,
-                                    const struct bb_call *call, const struct bb_link *link)
+struct bb_moment bb_schedule_needed_by(const struct bb_schedule *schedule, uint32_t process,
+                                       const struct bb_call *call, const struct bb_link *link)
 {
     struct bb_moment needed = bb_moment_at(LONG_AGO);
     if (link && link->kind == BB_LINK_EVENT_SYNC) {
         const struct marker *event =
-            bb_map_find(&lanes->events, &(struct marker_key){ process, link->event });
+            bb_map_find(&schedule->events, &(struct marker_key){ process, link->event });
         return event && event->moment.real <= call->end ? event->moment : needed;
     }
     /* Without a link, any stream that was empty by its return may be the one that it named. */
     bool names_stream = link && link->kind == BB_LINK_STREAM_SYNC;
-    bb_map_each(const struct lane, lane, &lanes->lanes) {
-        bool is_named = names_stream ? lane->key == link->stream : lane->process == process;
-        const struct bb_moment *end = is_named ? emptied_by(lane, call) : NULL;
+    bb_map_each(const struct queue, queue, &schedule->queues) {
+        bool is_named = names_stream ? queue->key == link->stream : queue->process == process;
+        const struct bb_moment *end = is_named ? emptied_by(queue, call) : NULL;
         if (end)
             bb_moment_await(&needed, end, 0);
     }
@@ -243,26 +245,26 @@ static void await_part_before(struct bb_moment *host, struct bb_moment end)
     bb_moment_await(host, &end, 0);
 }
 
-void bb_lanes_drain(const struct bb_lanes *lanes, struct bb_moment *host)
+void bb_schedule_drain(const struct bb_schedule *schedule, struct bb_moment *host)
 {
-    bb_map_each(const struct lane, lane, &lanes->lanes)
-        await_part_before(host, lane->free);
-    bb_map_each(const struct marker, engine, &lanes->copy_engines)
+    bb_map_each(const struct queue, queue, &schedule->queues)
+        await_part_before(host, queue->free);
+    bb_map_each(const struct marker, engine, &schedule->copy_engines)
         await_part_before(host, engine->moment);
 }
 
-void bb_lanes_forget(struct bb_lanes *lanes, int64_t time)
+void bb_schedule_forget(struct bb_schedule *schedule, int64_t time)
 {
-    bb_map_each(struct lane, lane, &lanes->lanes) {
-        const struct finished *last = bb_vec_last(&lane->history);
-        bb_vec_keep(each, &lane->history, each->end.real > time || each == last);
+    bb_map_each(struct queue, queue, &schedule->queues) {
+        const struct finished *last = bb_vec_last(&queue->history);
+        bb_vec_keep(each, &queue->history, each->end.real > time || each == last);
     }
-    if (lanes->events.count < FEW_EVENTS)
+    if (schedule->events.count < FEW_EVENTS)
         return;
     struct bb_map kept = BB_MAP_OF(struct marker);
-    bb_map_each(const struct marker, event, &lanes->events)
+    bb_map_each(const struct marker, event, &schedule->events)
         if (event->moment.real > time - EVENT_LIFETIME)
             *(struct marker *)bb_map_put(&kept, &event->key, NULL) = *event;
-    bb_map_free(&lanes->events);
-    lanes->events = kept;
+    bb_map_free(&schedule->events);
+    schedule->events = kept;
 }
