@@ -20,7 +20,7 @@ LIBC = ctypes.CDLL(None)
 
 
 @dataclass
-class Watched:
+class Measured:
     """`status` is as Popen gives it, or None if the command was cut off. Peaks of resident memory
     are summed over processes. They and the own CPU time lack what came after the last poll."""
 
@@ -30,6 +30,10 @@ class Watched:
     peak_bytes: int
     own_cpu_seconds: float
     own_peak_bytes: int
+
+
+@dataclass
+class Watched(Measured):
     stdout: str
     stderr: str
 

@@ -4,10 +4,10 @@ import signal
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
-from process_tree import Watched, watch
+from process_tree import Measured, Watched, watch
 from runs import ROOT
 
 from peer.programs import Program, Truth
@@ -18,16 +18,10 @@ CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT)
 
 
 @dataclass
-class Attempt:
-    """The figures are those of `Watched`. `trouble` says why they are not to be used."""
+class Attempt(Measured):
+    """`trouble` says why its figures are not to be used."""
 
     began: float
-    status: int | None
-    seconds: float
-    cpu_seconds: float
-    peak_bytes: int
-    own_cpu_seconds: float
-    own_peak_bytes: int
     file_bytes: int
     truth: Truth | None
     trouble: str | None
@@ -82,15 +76,10 @@ def attempt(tool: Tool, program: Program, *, reads: bool = False, patience: floa
                     f"  {tool.name} left no profile of {program.name}: {error!r}", file=sys.stderr
                 )
     return Attempt(
-        began,
-        run.status,
-        run.seconds,
-        run.cpu_seconds,
-        run.peak_bytes,
-        run.own_cpu_seconds,
-        run.own_peak_bytes,
-        file_bytes,
-        truth,
-        trouble,
-        reading,
+        **{each.name: getattr(run, each.name) for each in fields(Measured)},
+        began=began,
+        file_bytes=file_bytes,
+        truth=truth,
+        trouble=trouble,
+        reading=reading,
     )
