@@ -16,9 +16,12 @@ from peer.tools import TOOLS, Tool, plain_beside
 
 
 class Estimate(NamedTuple):
+    """Where it `has_spread`, `low` and `high` say something of the noise."""
+
     value: float
     low: float
     high: float
+    has_spread: bool = True
 
 
 def whole_pairs(results: Results, tool: Tool, program: Program) -> list[tuple[Attempt, Attempt]]:
@@ -60,7 +63,7 @@ def slowdown(results: Results, tool: Tool, program: Program) -> Estimate | None:
         statistics.fmean(each**2 for each in noise) if noise else 0,
     )
     margin = student.ppf(0.975, freedom) * math.sqrt(variance / len(logs))
-    return Estimate(*(math.exp(mean + each) for each in (0, -margin, margin)))
+    return Estimate(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin))
 
 
 Estimator = Callable[[Results, Tool, Program], Estimate | None]
@@ -73,7 +76,7 @@ def median_of(figure: Callable[[Attempt, Attempt], float], needs_own: bool = Fal
         values = [figure(run, plain) for run, plain in whole_pairs(results, tool, program)]
         if not values or (needs_own and not tool.own):
             return None
-        return Estimate(statistics.median(values), min(values), max(values))
+        return Estimate(statistics.median(values), min(values), max(values), len(values) > 1)
 
     return estimate
 

@@ -129,14 +129,21 @@ class Tables:
         ]
 
     def wins(self, measure: Measure, tool: Tool) -> str | None:
-        """On how many programs its whole interval, or range, lies below boundby's."""
-        wins = []
+        """On how many programs its whole interval, or range, lies below boundby's.
+
+        A single round has no range, so its win may be chance. To drop it would flatter boundby.
+        """
+        compared = wins = unsure = 0
         for program in self.programs_for(measure):
             theirs = measure.estimate(self.results, tool, program)
             ours = measure.estimate(self.results, ours_beside(tool), program)
             if theirs and ours:
-                wins.append(theirs.high < ours.low)
-        return f"{tool.name} ({sum(wins)} of {len(wins)})" if any(wins) else None
+                compared += 1
+                if theirs.high < ours.low:
+                    wins += 1
+                    unsure += not (theirs.has_spread and ours.has_spread)
+        caveat = f", {unsure} by a single round" if unsure else ""
+        return f"{tool.name} ({wins} of {compared}{caveat})" if wins else None
 
     def losses(self) -> Iterator[list[str]]:
         peers = [*filter(is_peer, self.tools)]
