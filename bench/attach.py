@@ -15,8 +15,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from overhead import WORKLOADS, Figure, handler_us, samples_per_second
-from runs import BOUNDBY, BUILD, ROOT, Command, ProfiledRun, plain
+from figures import Figure, show
+from overhead import handler_us, samples_per_second
+from runs import BOUNDBY, BUILD, ROOT, WORKLOADS, Command, ProfiledRun, plain
 
 RATE_HZ = 100
 LIMIT_PERCENT = 2
@@ -77,14 +78,11 @@ def main() -> int:
     rounds = parser.parse_args().rounds
     print(f"Median and range of {rounds} rounds, on Python {sys.version.split()[0]}.")
     kernel = kernel_cost(rounds)
-    print(f"\nOne hold of a C loop\n{kernel}", flush=True)
-    has_missed = False
+    holds = show("One hold of a C loop", [kernel])
     for idle_threads in (0, 200):
-        print(f"\ncalls.py with {idle_threads} idle threads", flush=True)
-        for figure in workload(idle_threads, rounds, kernel.median):
-            print(figure, flush=True)
-            has_missed |= figure.missed
-    return has_missed
+        title = f"calls.py with {idle_threads} idle threads"
+        holds &= show(title, workload(idle_threads, rounds, kernel.median))
+    return not holds
 
 
 if __name__ == "__main__":

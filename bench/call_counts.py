@@ -66,7 +66,7 @@ print(f"first enable() {first * 1e3:.0f} ms, then with disable() {again * 1e2:.0
 
 def ns_per_call(python: Path, way: str, hooks: Path) -> float | None:
     program = PROGRAM.format(calls=CALLS, set_up=SET_UPS[way])
-    folders = runs.ROOT / "tests/workloads", runs.BUILD / "python"
+    folders = runs.WORKLOADS, runs.BUILD / "python"
     command: runs.Command = [python, "-c", program, hooks, *folders]
     run = runs.profiled(command, options=[way]) if way.startswith("--") else runs.plain(command)
     ns: float | None = run.printed

@@ -8,14 +8,13 @@ Fails if false alarms are not rare, or if a planted change is mostly missed.
 import argparse
 import itertools
 import json
-import os
 import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from runs import BOUNDBY, BUILD, ROOT, plain
+from runs import BOUNDBY, SIMULATED, plain
 
 MOST_FALSE_ALARMS = 0.1
 LEAST_FOUND = 0.8
@@ -62,11 +61,7 @@ for _ in range(150):
 def record(text: str, path: Path) -> Path:
     script = path.with_name("program.py")
     script.write_text(text)
-    env = os.environ | {
-        "PYTHONPATH": f"{BUILD / 'python'}:{ROOT / 'tests/workloads'}",
-        "LD_LIBRARY_PATH": str(BUILD / "gpusim"),
-    }
-    plain([BOUNDBY, "run", "--quiet", "-o", path, "--", sys.executable, script], env)
+    plain([BOUNDBY, "run", "--quiet", "-o", path, "--", sys.executable, script], SIMULATED)
     return path
 
 
@@ -76,7 +71,7 @@ def changes(old: Path, new: Path) -> dict[str, list[dict[str, Any]]]:
     return {name: [row for row in rows if not row["within_error"]] for name, rows in tables.items()}
 
 
-def tell(what: str, outcomes: Iterable[bool]) -> float:
+def tally(what: str, outcomes: Iterable[bool]) -> float:
     results = list(outcomes)
     print(f"  {what:32} {sum(results):3} of {len(results)}", flush=True)
     return sum(results) / len(results)
@@ -95,17 +90,17 @@ def measure(has_steps: bool, is_fixed_work: bool, repeats: int, folder: Path) ->
 
     print("Per step:" if has_steps else "Whole runs:")
     equal = [changes(*pair) for pair in itertools.combinations(runs["equal"], 2)]
-    tell("false alarm in the total", (bool(each["total"]) for each in equal))
-    tell("false alarm in a line", (bool(each["lines"]) for each in equal))
+    tally("false alarm in the total", (bool(each["total"]) for each in equal))
+    tally("false alarm in a line", (bool(each["lines"]) for each in equal))
     holds = (
-        tell("false alarm anywhere", (any(each.values()) for each in equal)) <= MOST_FALSE_ALARMS
+        tally("false alarm anywhere", (any(each.values()) for each in equal)) <= MOST_FALSE_ALARMS
     )
     for name, (_, _, table, part) in PLANTS.items():
         found = (
             any(part in str(row) and row["change_ns"] > 0 for row in changes(*pair)[table])
             for pair in itertools.product(runs["equal"], runs[name])
         )
-        holds &= tell(name, found) >= LEAST_FOUND
+        holds &= tally(name, found) >= LEAST_FOUND
     return holds
 
 

@@ -5,13 +5,12 @@ in turns. The status is 1 if a finding is missing, or its prediction is off by m
 """
 
 import argparse
-import os
 import statistics
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from runs import BUILD, ProfiledRun, plain, profiled
+from runs import SIMULATED, ProfiledRun, plain, profiled
 
 TOLERANCE = 0.15
 
@@ -53,9 +52,7 @@ def predict(run: ProfiledRun, kind: str) -> float | None:
 
 
 def judge(fix: Fix, rounds: int) -> bool:
-    env = dict(os.environ)
-    if fix.is_simulated:
-        env["LD_LIBRARY_PATH"] = str(BUILD / "gpusim")
+    env = SIMULATED if fix.is_simulated else None
     command = [sys.executable, str(Path(__file__).with_name(f"faults_{fix.program}.py")), fix.kind]
     predictions, before, after = [], [], []
     for _ in range(rounds):

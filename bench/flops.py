@@ -10,8 +10,8 @@ import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from overhead import WORKLOADS, Figure
-from runs import BOUNDBY, Command, plain, profiled
+from figures import Figure, show
+from runs import BOUNDBY, WORKLOADS, Command, plain, profiled
 
 PROGRAMS: dict[str, tuple[Command, Callable[[Any], float]]] = {
     "fused.py": (
@@ -55,21 +55,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5, help="runs behind each median")
     rounds = parser.parse_args().rounds
-    sections = {
-        name: cost([sys.executable, *arguments], seconds, rounds)
-        for name, (arguments, seconds) in PROGRAMS.items()
-    }
-    missed = False
     with tempfile.TemporaryDirectory() as cache:
         os.environ["XDG_CACHE_HOME"] = cache
         measuring = plain([BOUNDBY, "ceilings"])
         print(f"{measuring.stdout}Measured in {measuring.seconds:.1f} s.")
-        for title, figures in {"A large matrix product": ceiling(), **sections}.items():
-            print(f"\n{title}", flush=True)
-            for figure in figures:
-                print(figure, flush=True)
-                missed |= figure.missed
-    return missed
+        holds = show("A large matrix product", ceiling())
+        for name, (arguments, seconds) in PROGRAMS.items():
+            holds &= show(name, cost([sys.executable, *arguments], seconds, rounds))
+    return not holds
 
 
 if __name__ == "__main__":

@@ -5,15 +5,13 @@ events. Speed is by CPU time, the kernel's included, which other programs distur
 """
 
 import argparse
-import os
 import sqlite3
-import subprocess
 import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from runs import BOUNDBY
+from runs import BOUNDBY, Cost, cost_of
 
 LEAST_MB_PER_SECOND = 100
 MOST_MB_OF_MEMORY = 300
@@ -122,19 +120,14 @@ def write_trace(path: Path, size: int) -> int:
     return steps * LAYERS
 
 
-def measure(trace: Path, kernels: int) -> tuple[float, float]:
-    """Seconds of CPU time, and the peak of memory in MB."""
+def measure(trace: Path, kernels: int) -> Cost:
     profile = trace.with_name("trace.boundby")
-    process = subprocess.Popen([BOUNDBY, "import", trace, "-o", profile, "--quiet"])
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != 0:
-        sys.exit("the import failed")
+    cost = cost_of([BOUNDBY, "import", trace, "-o", profile, "--quiet"])
     with closing(sqlite3.connect(profile)) as database:
         (joined,) = database.execute("SELECT sum(calls) FROM gpu_time WHERE thread_id").fetchone()
     if joined != kernels:
         sys.exit(f"the profile has {joined} kernels with their launch, not {kernels}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+    return cost
 
 
 def main() -> int:
@@ -152,8 +145,8 @@ def main() -> int:
         kernels = write_trace(trace, options.megabytes * 10**6)
         megabytes = trace.stat().st_size / 1e6
         runs = [measure(trace, kernels) for _ in range(options.runs)]
-    speed = megabytes / min(seconds for seconds, _ in runs)
-    memory = max(peak for _, peak in runs)
+    speed = megabytes / min(each.cpu_seconds for each in runs)
+    memory = max(each.peak_mb for each in runs)
     print(f"Importing a PyTorch trace of {megabytes:.0f} MB, with {kernels:,} kernels")
     print(f"  {'speed':<36}{speed:9.0f} MB/s    at least {LEAST_MB_PER_SECOND}")
     print(f"  {'peak memory':<36}{memory:9.0f} MB      at most {MOST_MB_OF_MEMORY}")

@@ -6,14 +6,14 @@ also run at a tenth of its length, to show how time and memory grow.
 """
 
 import argparse
-import os
 import statistics
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from runs import BOUNDBY, BUILD, Command, Cost, cost_of, plain, profiled, recorder_usage, tell
+from figures import tell
+from runs import BOUNDBY, BUILD, SIMULATED, Command, Cost, cost_of, plain, profiled, recorder_usage
 
 RECORDS_A_SECOND = 500_000
 RECORDS_PER_LAUNCH = 2
@@ -23,8 +23,6 @@ MOST_SUMMARY_SECONDS = 2
 # At ten times the length. Each leaves a fifth for noise.
 LINEAR = 12
 FLAT = 1.2
-
-SIMULATED = os.environ | {"LD_LIBRARY_PATH": str(BUILD / "gpusim")}
 
 
 def median_cost(command: Command) -> Cost:

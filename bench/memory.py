@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from overhead import WORKLOADS, Figure
+from figures import Figure, show
 from peer.attempts import attempt
 from peer.programs import PEERS_PYTHON, Needs, Program
 from peer.tools import MEMRAY, PLAIN, SCALENE, memray
-from runs import Command, plain, profiled, recorder_usage
+from runs import WORKLOADS, Command, plain, profiled, recorder_usage
 
 PEER_LIMIT_S = 20
 
@@ -89,16 +89,15 @@ def main() -> int:
     chosen = parser.parse_args().rounds
     if not PEERS_PYTHON.exists():
         sys.exit("Memray and Scalene are missing; `make bench` installs them")
-    missed = False
+    holds = True
     for work in WORKS:
         rounds = chosen or work.rounds
-        print(f"\n{work.script.name}: median and range of {rounds} rounds", flush=True)
-        for figure in ours(work, rounds):
-            print(figure, flush=True)
-            missed |= figure.missed
+        holds &= show(
+            f"{work.script.name}: median and range of {rounds} rounds", ours(work, rounds)
+        )
         for row in peers(work):
             print(row, flush=True)
-    return missed
+    return not holds
 
 
 if __name__ == "__main__":

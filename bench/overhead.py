@@ -7,15 +7,24 @@ beside a control that shows the noise.
 """
 
 import argparse
-import os
-import statistics
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from runs import BUILD, ROOT, Command, ProfiledRun, Run, plain, profiled, recorder_usage
+from figures import Figure, show
+from runs import (
+    BUILD,
+    ROOT,
+    SIMULATED,
+    WORKLOADS,
+    Command,
+    ProfiledRun,
+    Run,
+    plain,
+    profiled,
+    recorder_usage,
+)
 
-WORKLOADS = ROOT / "tests/workloads"
 PROGRAMS: dict[str, Command] = {
     "calls.py": [WORKLOADS / "calls.py"],
     "calls.py beside 200 idle threads": [ROOT / "bench/crowded.py", "200", WORKLOADS / "calls.py"],
@@ -25,33 +34,6 @@ PROGRAMS: dict[str, Command] = {
 GAPS = BUILD / "bench/gaps"
 RATE_HZ = 250
 FEW_STEPS, MANY_STEPS = 200, 800
-
-
-@dataclass
-class Figure:
-    name: str
-    unit: str
-    values: list[float]
-    limit: float | None = None  # Past it, the benchmark fails.
-    aim: float | None = None
-
-    @property
-    def median(self) -> float:
-        return statistics.median(self.values)
-
-    @property
-    def missed(self) -> bool:
-        return self.limit is not None and self.median > self.limit
-
-    def __str__(self) -> str:
-        row = f"  {self.name:<36}{self.median:9.3f} {self.unit:<7}"
-        if len(self.values) > 1:
-            row += f"{min(self.values):8.3f} to {max(self.values):<8.3f}"
-        if self.limit is not None:
-            row += f" limit {self.limit:g}: {'MISSED' if self.missed else 'met'}"
-        if self.aim is not None:
-            row += f" aim {self.aim:g}: {'missed' if self.median > self.aim else 'met'}"
-        return row.rstrip()
 
 
 @dataclass
@@ -170,9 +152,8 @@ def added_time(code: str, rounds: int, limit: float, aim: float) -> Figure:
 
 
 def launch_cost(rounds: int) -> Figure:
-    env = {**os.environ, "LD_LIBRARY_PATH": str(BUILD / "gpusim"), "PYTHONPATH": str(WORKLOADS)}
     added = []
-    for each in pairs([sys.executable, ROOT / "bench/launches.py"], rounds, env):
+    for each in pairs([sys.executable, ROOT / "bench/launches.py"], rounds, SIMULATED):
         if not each.profiled.report["gpu"]["kernels_with_launch"]:
             sys.exit("boundby recorded no launch, so their cost is unknown")
         added.append((each.profiled.printed - each.plain.printed) / 1e3)
@@ -183,33 +164,31 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7, help="runs behind each median")
     rounds = parser.parse_args().rounds
-    shown: list[Figure] = []
-
-    def show(title: str, figures: Iterable[Figure]) -> None:
-        print(f"\n{title}", flush=True)
-        for figure in figures:
-            print(figure, flush=True)
-            shown.append(figure)
-
     print(f"Median and range of {rounds} rounds, on Python {sys.version.split()[0]}.")
     # Noise comes in bursts, which many short runs outvote.
     kernel = kernel_cost(3 * rounds)
-    show("One sample of a C loop", [kernel, *cross_check(3 * rounds)])
+    holds = show("One sample of a C loop", [kernel, *cross_check(3 * rounds)])
     hooks = hook_costs(rounds)
-    show("PyTorch", [hooks["layers"], hooks["operators"]])
+    holds &= show("PyTorch", [hooks["layers"], hooks["operators"]])
     for name, arguments in PROGRAMS.items():
-        show(name, workload([sys.executable, *arguments], rounds, max(kernel.median, 0), hooks))
-    show("train.py, once it has started", steady_training())
-    show("Ten 8-wide layers", (tiny_model(work, rounds) for work in ("training", "inference")))
-    show(
+        holds &= show(
+            name, workload([sys.executable, *arguments], rounds, max(kernel.median, 0), hooks)
+        )
+    holds &= show("train.py, once it has started", steady_training())
+    holds &= show(
+        "Ten 8-wide layers", (tiny_model(work, rounds) for work in ("training", "inference"))
+    )
+    holds &= show(
         "Added to start and end together",
         [
             added_time("pass", rounds, limit=0.5, aim=0.1),
             added_time("import torch", rounds, limit=1.5, aim=0.7),
         ],
     )
-    show("GPU (simulated driver: leaves out the cost of NVIDIA's CUPTI)", [launch_cost(rounds)])
-    return any(figure.missed for figure in shown)
+    holds &= show(
+        "GPU (simulated driver: leaves out the cost of NVIDIA's CUPTI)", [launch_cost(rounds)]
+    )
+    return not holds
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ start of loading the file.
 """
 
 import argparse
-import os
 import re
 import sqlite3
 import statistics
@@ -16,7 +15,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from runs import BOUNDBY, BUILD, ROOT, plain, tell
+from figures import tell
+from runs import BOUNDBY, ROOT, SIMULATED, plain
 
 sys.path.append(str(ROOT / "tests/e2e"))
 from browser import Tab, chromium
@@ -92,11 +92,9 @@ def record(profile: Path, events: int) -> None:
             calls="\n".join(f"    layer_{n}()" for n in range(LAYERS)),
         )
     )
-    env = os.environ | {
-        "PYTHONPATH": f"{BUILD / 'python'}:{ROOT / 'tests/workloads'}",
-        "LD_LIBRARY_PATH": str(BUILD / "gpusim"),
-    }
-    plain([BOUNDBY, "run", "--quiet", "-o", profile, "--", sys.executable, script, profile], env)
+    plain(
+        [BOUNDBY, "run", "--quiet", "-o", profile, "--", sys.executable, script, profile], SIMULATED
+    )
 
 
 def count_events(profile: Path) -> int:

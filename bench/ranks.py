@@ -6,7 +6,6 @@ collective ends up to 50 µs apart. The answer is checked against what was plant
 """
 
 import argparse
-import json
 import os
 import random
 import shutil
@@ -18,7 +17,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from runs import BOUNDBY, Command, Cost, cost_of, tell
+from figures import tell
+from runs import BOUNDBY, Command, Cost, cost_of, plain
 
 MOST_SECONDS = 60
 MOST_MB = 1000
@@ -89,14 +89,14 @@ def measure(models: list[Path], count: int) -> tuple[Cost, bool]:
             tell(name, part.seconds, f"s ({part.cpu_seconds:.2f} of CPU)")
             tell("  its peak of memory", part.peak_mb, "MB")
         tell("the merged profile", job.stat().st_size / 1e6, "MB")
-        report = subprocess.check_output([BOUNDBY, "report", job, "--json"])
+        report = plain([BOUNDBY, "report", job, "--json"]).printed
     total = Cost(
         seconds=sum(part.seconds for part in parts.values()),
         stdout="",
         cpu_seconds=sum(part.cpu_seconds for part in parts.values()),
         peak_mb=max(part.peak_mb for part in parts.values()),
     )
-    return total, check(json.loads(report)["ranks"], count, late)
+    return total, check(report["ranks"], count, late)
 
 
 def main() -> int:

@@ -17,7 +17,14 @@ from process_tree import watch
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("BOUNDBY_BUILD", ROOT / "build")).resolve()
 BOUNDBY = BUILD / "bin/boundby"
+WORKLOADS = ROOT / "tests/workloads"
 OWN_PROCESSES = f"^{re.escape(str(BOUNDBY))} "
+
+# The environment in which a program finds the simulated driver, the workloads and the package.
+SIMULATED = os.environ | {
+    "LD_LIBRARY_PATH": str(BUILD / "gpusim"),
+    "PYTHONPATH": f"{BUILD / 'python'}:{WORKLOADS}",
+}
 
 Command = Sequence[str | Path]
 
@@ -50,13 +57,6 @@ class Usage:
     peak_bytes: int
     seconds: float
     profile_bytes: int
-
-
-def tell(what: str, value: float, unit: str, most: float | None = None) -> bool:
-    """Prints a row of a table, and gives whether the figure is within its limit."""
-    limit = "" if most is None else f"at most {most:g}"
-    print(f"  {what:<36}{value:9.2f} {unit:<18}{limit}".rstrip(), flush=True)
-    return most is None or value <= most
 
 
 def plain(command: Command, env: Mapping[str, str] | None = None) -> Run:

@@ -2,7 +2,7 @@
 
 import sys
 
-from runs import ROOT, profiled, recorder_usage
+from runs import WORKLOADS, profiled, recorder_usage
 
 COUNTS = (100, 1000, 10_000, 100_000)
 SECONDS = 10
@@ -13,7 +13,7 @@ def main() -> None:
     print(f"{'tasks':>8}{'crowd error':>14}{'lone error':>14}{'recorder cores':>17}")
     for count in map(int, sys.argv[1:]) if sys.argv[1:] else COUNTS:
         options = ["crowd", f"--seconds={SECONDS}", f"--tasks={count}"]
-        command = [sys.executable, str(ROOT / "tests/workloads/tasks.py"), *options]
+        command = [sys.executable, str(WORKLOADS / "tasks.py"), *options]
         run = profiled(command)
         found = {
             (task["name"], line["line"]): line["awaiting_ns"] / 1e9

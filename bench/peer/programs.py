@@ -10,8 +10,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
-from overhead import WORKLOADS
-from runs import BUILD, ROOT, Command
+from runs import BUILD, ROOT, WORKLOADS, Command
 
 PEERS = BUILD / "peers"
 PEERS_PYTHON = PEERS / "bin/python"
