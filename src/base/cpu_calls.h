@@ -42,8 +42,8 @@ static inline uint64_t bb_native_argument(const struct bb_native_call *call, uns
             "mov 72(%rsp), %rax; movq 80(%rsp), %xmm0; movq 88(%rsp), %xmm1;" \
             "add $104, %rsp; .cfi_adjust_cfa_offset -104; ret;" BB_ASM_END(name))
 
-/* Defines void name(struct bb_native_call *, void *function), which makes that call and keeps its results.
- * Fortran passes the lengths of strings after the declared arguments, so it takes all 26. */
+/* Defines void name(struct bb_native_call *, void *function), which makes that call and keeps its
+ * results. Fortran passes strings' lengths after the declared arguments, so it takes all 26. */
 #define BB_DEFINE_FORWARDER(name) \
     __asm__(BB_ASM_BEGIN(name) \
             "push %rbx; .cfi_adjust_cfa_offset 8; .cfi_offset %rbx, -16;" \

@@ -3,6 +3,7 @@
 
 #include "record/recording.h"
 
+/* What a thread was doing when its frames were taken. */
 enum bb_posture {
     BB_POSTURE_RUNNING,
     BB_POSTURE_BLOCKED,

@@ -14,6 +14,7 @@ struct finished {
     struct bb_moment end;
 };
 
+/* A stream, as the replay runs it. */
 struct queue {
     uint32_t key; /* The stream. */
     uint32_t process, device;

@@ -23,7 +23,8 @@ void bb_symbols_deinit(struct bb_symbols *symbols);
  * is common in assembly, holds only its first byte. */
 bool bb_symbols_find(const struct bb_symbols *symbols, uint64_t address, struct bb_symbol *out);
 
-/* The address of the variable of that name and size, local or not; or 0. Sorts nothing. */
+/* The address of the writable variable of that name and size, local or not; or 0. Sorts
+ * nothing. */
 uint64_t bb_symbols_find_variable(const struct bb_elf *image, const char *name, size_t size);
 
 /* The address of what the binary exports by that name, or 0. One that is linked statically exports
