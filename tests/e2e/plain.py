@@ -106,6 +106,4 @@ def assert_sampled(runs, function="work"):
 
 def assert_noted(runs, words):
     for run in runs:
-        assert [each for each in run.report["quality"]["notes"] if words in each], run.report[
-            "quality"
-        ]
+        assert words in run.notes, run.notes
