@@ -339,3 +339,44 @@ def test_a_child_that_is_slow_to_exit_is_taken_for_no_exec_or_refusal(start, scr
     with closing(sqlite3.connect(path)) as database:
         commands = [command for (command,) in database.execute("SELECT command FROM processes")]
     assert commands == [f"{sys.executable} {source}"] * 4
+
+
+def record_standstill(pid, path):
+    """Gives the profile of a second in which none of its threads runs."""
+    wait_until(
+        lambda: all(each["cause"] != "python" for each in threads_of(dump(pid)).values()), "it hung"
+    )
+    assert boundby("attach", pid, "--duration", 1, "-o", path).returncode == 0
+    return Profile(path)
+
+
+@pytest.mark.slow
+def test_a_standstill_may_be_a_deadlock(start, script, path):
+    source = script("""
+        import threading
+        lock = threading.Lock()
+        with lock:
+            print(flush=True)
+            lock.acquire()
+    """)
+    profile = record_standstill(start(sys.executable, source).pid, path)
+    assert "deadlock" in profile.finding("lock")["text"]
+
+
+@pytest.mark.slow
+def test_a_chain_of_waits_is_told_once(start, script, path):
+    source = script("""
+        import multiprocessing
+        context = multiprocessing.get_context("fork")
+        def fills(queue):
+            queue.put(bytes(10**6))
+            print(flush=True)
+            context.Event().wait()
+        child = context.Process(target=fills, args=(context.Queue(),))
+        child.start()
+        child.join()
+    """)
+    profile = record_standstill(start(sys.executable, source).pid, path)
+    (text,) = (each["text"] for each in profile.report["findings"] if " waits " in each["text"])
+    assert "for the process" in text
+    assert "QueueFeederThread" not in text

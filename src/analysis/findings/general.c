@@ -9,6 +9,9 @@
 
 #define SLOW_FIRST_CALL (100 * BB_MS)
 
+/* Of the part of the run that is judged. */
+#define STANDSTILL 0.9
+
 static const struct {
     const char *activity; /* Completes "train.py:7 spends 9% of the time ...". */
     const char *remedy;
@@ -183,6 +186,8 @@ bool bb_draft_general(struct bb_draft *draft)
         mention_numbas_lines(draft);
         mention_first_call(draft, hotspot->ns);
     }
+    if (cause == BB_CAUSE_LOCK && bb_share(hotspot->ns, draft->analysis->verdict.ns) >= STANDSTILL)
+        draft->remedy = bb_say("Look for a timeout, or for a deadlock with `boundby dump`");
     if (cause == BB_CAUSE_IO || cause == BB_CAUSE_SLEEP)
         mention_busy_neighbour(draft, hotspot->ns);
     return true;

@@ -100,12 +100,24 @@ struct bb_other_side bb_other_side_find(const struct bb_analysis *analysis, enum
     return side;
 }
 
+/* That of its main thread, where that was recorded. */
+static const char *process_name(const struct bb_profile *profile,
+                                const struct bb_thread_row *member)
+{
+    int64_t pid = profile->processes.items[member->process].pid;
+    bb_each(thread, &profile->threads)
+        if (thread->process == member->process && thread->tid == pid)
+            return thread->name;
+    return member->name;
+}
+
 struct bb_phrase bb_say_other_side(const struct bb_profile *profile,
                                    const struct bb_other_side *side)
 {
     if (side->processes == 0)
         return bb_say("another thread");
     return side->processes == 1
-               ? bb_say("the process %s", profile->threads.items[side->thread].name)
+               ? bb_say("the process %s",
+                        process_name(profile, &profile->threads.items[side->thread]))
                : bb_say("%d processes", side->processes);
 }

@@ -128,7 +128,10 @@ static bool crossed_wait(struct bb_draft *draft, enum bb_cause cause)
 
 static bool waits_for_thread(struct bb_draft *draft)
 {
-    return crossed_wait(draft, BB_CAUSE_LOCK);
+    /* A chain of waits through a child and then its thread ends at one place, and is told once. */
+    struct bb_draft of_child = *draft;
+    return crossed_wait(draft, BB_CAUSE_LOCK) &&
+           !(crossed_wait(&of_child, BB_CAUSE_CHILD) && of_child.frame == draft->frame);
 }
 
 static bool waits_for_child(struct bb_draft *draft)
