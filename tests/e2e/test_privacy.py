@@ -132,10 +132,11 @@ def test_the_files_and_memory_of_a_growing_profile_are_private(script, tmp_path)
             wait_until_recorded(tmp_path / "live.boundby")
             paths = list(tmp_path.glob("live.boundby*"))
             assert len(paths) == 3  # With SQLite's log, and its index.
+            modes = [each.stat().st_mode for each in paths]
             with suppress(PermissionError):  # Not even their owner may follow these, unless root.
                 shared = Path(f"/proc/{process.program}/map_files").iterdir()
-                paths += [each for each in shared if "memfd:boundby" in os.readlink(each)]
-            assert {each.stat().st_mode & 0o777 for each in paths} == {0o600}
+                modes += [e.stat().st_mode for e in shared if "memfd:boundby" in os.readlink(e)]
+            assert {each & 0o777 for each in modes} == {0o600}
     finally:
         os.umask(mask)
 

@@ -15,14 +15,18 @@ MIB = 1 << 20
 
 
 @cache
-def bare_cache() -> IO[bytes]:
+def bare_cache(build: Path) -> IO[bytes]:
     """The library of cache.cpp, for as long as this process lives."""
     if not (spec := find_spec("torch")) or not spec.origin:
         raise Unavailable("torch is not installed")
     torch, library = Path(spec.origin).parent, NamedTemporaryFile(suffix=".so")  # noqa: SIM115
     if not (torch / "lib/libc10_cuda.so").exists():
         raise Unavailable("this build of torch has no CUDA allocator")
-    headers = [f"-I{each}" for each in (torch / "include", *torch.parent.glob("nvidia/*/include"))]
+    # PyTorch's own CUDA packages lack the compiler's headers, which the build has.
+    cuda = [
+        each for root in (torch.parent, build / "cuda") for each in root.glob("nvidia/*/include")
+    ]
+    headers = [f"-I{each}" for each in (torch / "include", *cuda)]
     linking = [f"-L{torch}/lib", f"-Wl,-rpath,{torch}/lib", "-lc10_cuda", "-lc10"]
     command = ["g++", "-std=c++20", "-shared", "-fPIC", *headers, PROGRAMS / "cache.cpp", *linking]
     subprocess.run([*command, "-o", library.name], check=True)
@@ -40,7 +44,8 @@ def track_cache(machine: Machine, name: str) -> Any:
     if not machine.simulator:
         return track(machine, name)
     libraries = f"{machine.simulator}:{machine.simulator}/runtime"
-    return track(machine, name, bare_cache().name, env={"LD_LIBRARY_PATH": libraries})
+    library = bare_cache(machine.simulator.parent)
+    return track(machine, name, library.name, env={"LD_LIBRARY_PATH": libraries})
 
 
 def expect_peaks(run: Any) -> dict[str, Any]:
