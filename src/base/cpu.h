@@ -166,12 +166,13 @@ static inline enum bb_call_site bb_call_site_decode(const uint8_t code[BB_CALL_S
         memcpy(distance, code + BB_CALL_SITE_BYTES - 4, sizeof *distance);
         return BB_CALL_SITE_DIRECT;
     }
-    /* FF /2, whose length follows from its ModRM byte. */
+    /* FF /2, whose length follows from its ModRM byte, and its SIB byte if it is indexed. */
     for (int length = 2; length <= BB_CALL_SITE_BYTES; length++) {
         const uint8_t *call = code + BB_CALL_SITE_BYTES - length;
-        int mode = call[1] >> 6, base = call[1] & 7;
+        int mode = call[1] >> 6;
+        bool indexed = mode != 3 && (call[1] & 7) == 4;
+        int base = call[indexed && length > 2 ? 2 : 1] & 7;
         int displacement = mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
-        bool indexed = mode != 3 && base == 4;
         if (call[0] == 0xff && (call[1] >> 3 & 7) == 2 && length == 2 + indexed + displacement)
             return BB_CALL_SITE_INDIRECT;
     }

@@ -377,6 +377,28 @@ static void an_empty_stack_is_not_whole(void **state)
     assert_int_equal(the.stack.count, 1);
 }
 
+/* Each ends its own 16 bytes, as the assembler encodes it. */
+#define CALL(operand) ".skip 16 - (2f - 1f), 0x90; 1: call *" operand "; 2:;"
+// clang-format off
+__asm__(".pushsection .rodata; call_forms:"
+        CALL("%rax") CALL("%r12") CALL("(%rax)") CALL("(%r12)") CALL("8(%rbp)") CALL("8(%rsp)")
+        CALL("4096(%rax)") CALL("4096(%rip)") CALL("(%rax,%rbx,8)") CALL("8(%rbp,%rbx,8)")
+        CALL("4096(%r13,%rbx,8)") CALL("4096(,%rbx,8)") CALL("4096")
+        "call_forms_end: .popsection");
+// clang-format on
+extern const uint8_t call_forms[], call_forms_end[];
+
+static void knows_each_form_of_indirect_call(void **state)
+{
+    (void)state;
+    size_t size = (uintptr_t)call_forms_end - (uintptr_t)call_forms;
+    assert_int_equal(size, 13 * 16);
+    for (size_t end = 16; end <= size; end += 16)
+        assert_int_equal(
+            bb_call_site_decode(call_forms + end - BB_CALL_SITE_BYTES, &(int32_t){ 0 }),
+            BB_CALL_SITE_INDIRECT);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -392,6 +414,7 @@ int main(void)
         NATIVE_TEST(rejects_a_stale_indirect_call),
         NATIVE_TEST(sees_through_a_tail_call),
         NATIVE_TEST(needs_no_frame_pointer),
+        NATIVE_TEST(knows_each_form_of_indirect_call),
         NATIVE_TEST(survives_garbage),
         NATIVE_TEST(an_empty_stack_is_not_whole),
     };
