@@ -110,7 +110,7 @@ def parse_options() -> argparse.Namespace:
             flag, nargs="+", choices=names, default=names, metavar="NAME", help=f"among: {listing}"
         )
     parser.add_argument("--rounds", type=int, help="pairs for each figure, however long they take")
-    parser.add_argument("--minutes", type=float, default=15, help="for the whole run (%(default)s)")
+    parser.add_argument("--minutes", type=float, default=40, help="for the whole run (%(default)s)")
     parser.add_argument("--everything", action="store_true", help="every row on every program")
     parser.add_argument("--patience", type=float, default=1, help="multiplies the time limits")
     parser.add_argument(

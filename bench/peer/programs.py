@@ -82,7 +82,7 @@ def pyperformance(name: str, loops: int) -> Program:
     """As one of pyperf's workers, which times the benchmark in its own process."""
     script = PYPERFORMANCE / f"bm_{name}/run_benchmark.py"
     worker = f"--worker --warmups 0 --values 1 --loops {loops} --output {PYPERF_OUTPUT}".split()
-    return Program(name, script, worker, Needs.PYPERF, rounds=4, truth=saved_by_pyperf)
+    return Program(name, script, worker, Needs.PYPERF, rounds=6, truth=saved_by_pyperf)
 
 
 def known(case: str, needs: Needs = Needs.PYTHON, limit_s: float = 10) -> Program:
@@ -91,13 +91,13 @@ def known(case: str, needs: Needs = Needs.PYTHON, limit_s: float = 10) -> Progra
 
 CALLS = Program("calls", WORKLOADS / "calls.py", ["12"], rounds=8)
 FUSED = Program(
-    "fused", WORKLOADS / "fused.py", ["1000000", "60"], Needs.NUMBA, 15, 2, printed_by_version
+    "fused", WORKLOADS / "fused.py", ["1000000", "60"], Needs.NUMBA, 15, 4, printed_by_version
 )
-TRAIN = Program("train", WORKLOADS / "train.py", ["--steps", "20"], Needs.TORCH, 25, rounds=4)
+TRAIN = Program("train", WORKLOADS / "train.py", ["--steps", "20"], Needs.TORCH, 25, rounds=6)
 TRANSFORMER = Program(
-    "transformer", ROOT / "tests/programs/models/reference.py", ["transformer"], Needs.TORCH, 30, 2
+    "transformer", ROOT / "tests/programs/models/reference.py", ["transformer"], Needs.TORCH, 30, 4
 )
-EMPTY = Program("empty", SCRIPTS / "empty.py", rounds=4, truth=None)
+EMPTY = Program("empty", SCRIPTS / "empty.py", rounds=6, truth=None)
 CAUSES = Program("causes", WORKLOADS / "causes.py", ["0.3"])
 SLOW_DATA = Program(
     "slow_data", WORKLOADS / "train.py", ["--slow-data", "--steps", "5"], Needs.TORCH, 25
